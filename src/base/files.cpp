@@ -1,0 +1,121 @@
+#include "base/files.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <array>
+#include <atomic>
+#include <cerrno>
+#include <cstdint>
+#include <cstring>
+#include <utility>
+
+#include "base/error.h"
+
+namespace clary {
+namespace {
+
+class ReadDescriptor {
+ public:
+  explicit ReadDescriptor(const fs::path& path) : value_(open(path.c_str(), O_RDONLY | O_CLOEXEC)) {
+    if (value_ < 0) throw InputError("cannot read {}: {}", path.string(), std::strerror(errno));
+  }
+  ~ReadDescriptor() { close(value_); }
+  ReadDescriptor(const ReadDescriptor&) = delete;
+  ReadDescriptor& operator=(const ReadDescriptor&) = delete;
+
+  int get() const { return value_; }
+
+ private:
+  int value_;
+};
+
+[[noreturn]] void throw_write_error(const fs::path& path) {
+  throw Error("cannot write {}: {}", path.string(), std::strerror(errno));
+}
+
+fs::path partial_path_for(const fs::path& path) {
+  static std::atomic<int> serial;
+  return path.parent_path() / fmt::format(".{}.{}-{}.partial", path.filename().string(), getpid(), serial++);
+}
+
+}  // namespace
+
+std::string read_file(const fs::path& path) {
+  const ReadDescriptor file(path);
+  std::string contents;
+  std::array<char, 1 << 16> block;
+  while (const ssize_t count = TEMP_FAILURE_RETRY(read(file.get(), block.data(), block.size()))) {
+    if (count < 0) throw InputError("cannot read {}: {}", path.string(), std::strerror(errno));
+    contents.append(block.data(), count);
+  }
+  return contents;
+}
+
+MappedFile::MappedFile(const fs::path& path) {
+  const ReadDescriptor file(path);
+  if (!fs::is_regular_file(path)) throw InputError("cannot read {}: it is not a regular file", path.string());
+  const size_t size = fs::file_size(path);
+  if (size == 0) return;
+  const void* address = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file.get(), 0);
+  if (address == MAP_FAILED) throw Error("cannot map {}: {}", path.string(), std::strerror(errno));
+  bytes_ = {static_cast<const char*>(address), size};
+}
+
+MappedFile::~MappedFile() {
+  if (!bytes_.empty()) munmap(const_cast<char*>(bytes_.data()), bytes_.size());
+}
+
+void MappedFile::release(std::string_view part) const {
+  const size_t into_page = (part.data() - bytes_.data()) % sysconf(_SC_PAGESIZE);
+  madvise(const_cast<char*>(part.data()) - into_page, part.size() + into_page, MADV_DONTNEED);
+}
+
+AtomicFile::AtomicFile(fs::path path)
+    : path_(std::move(path)),
+      partial_path_(partial_path_for(path_)),
+      descriptor_(open(partial_path_.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666)) {
+  if (descriptor_ < 0) throw_write_error(path_);
+}
+
+AtomicFile::~AtomicFile() {
+  close(descriptor_);
+  unlink(partial_path_.c_str());
+}
+
+void AtomicFile::write(std::string_view bytes) {
+  while (!bytes.empty()) {
+    const ssize_t count = TEMP_FAILURE_RETRY(::write(descriptor_, bytes.data(), bytes.size()));
+    if (count < 0) throw_write_error(path_);
+    bytes.remove_prefix(count);
+  }
+}
+
+void AtomicFile::commit() {
+  if (fsync(descriptor_) != 0 || rename(partial_path_.c_str(), path_.c_str()) != 0) throw_write_error(path_);
+  sync_directory(fs::absolute(path_).parent_path());
+}
+
+void write_file(const fs::path& path, std::string_view bytes) {
+  AtomicFile file(path);
+  file.write(bytes);
+  file.commit();
+}
+
+void sync_directory(const fs::path& directory) {
+  if (fsync(ReadDescriptor(directory).get()) != 0) throw_write_error(directory);
+}
+
+TemporaryDirectory::TemporaryDirectory() {
+  std::string name = fs::temp_directory_path() / "clary-XXXXXX";
+  if (mkdtemp(name.data()) == nullptr) throw_write_error(name);
+  path_ = name;
+}
+
+TemporaryDirectory::~TemporaryDirectory() {
+  std::error_code ignored;
+  fs::remove_all(path_, ignored);
+}
+
+}  // namespace clary
