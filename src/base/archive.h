@@ -1,0 +1,19 @@
+#pragma once
+
+#include <cstdint>
+
+#include "base/files.h"
+
+namespace clary {
+
+struct ArchiveLimits {
+  int64_t max_bytes = int64_t{32} << 30;  // Unpacked, all members together.
+  int max_members = 10000;
+};
+
+// Unpacks a .tar.gz or .tar into an empty folder. Only files, folders and links to files inside
+// the archive are accepted; owners and permissions are not restored. A damaged, unsafe or oversized
+// archive is an InputError, a failed write an Error; the caller removes what was written.
+void extract_archive(const fs::path& archive, const fs::path& folder, const ArchiveLimits& limits = {});
+
+}  // namespace clary
