@@ -1,0 +1,11 @@
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+namespace clary::data {
+
+// A decimal number such as -1, +1, 0.5 or 1e3. Codes (007, or more digits than a double keeps) are not.
+std::optional<double> parse_number(std::string_view text);
+
+}  // namespace clary::data
