@@ -30,6 +30,9 @@ struct Response {
   std::string_view header(std::string_view name) const;
 };
 
+// "Bad Request" for 400.
+std::string_view reason_phrase(int status);
+
 // {"code": 400, "type": "BadRequest", "message": ...}. Bytes of the message that are not UTF-8
 // become U+FFFD, so it may quote the request.
 Response error_response(int status, std::string_view message);

@@ -18,7 +18,7 @@ class Reply {
   explicit Reply(std::shared_ptr<State> state) : state_(std::move(state)) {}
 
   // Only the first call counts.
-  void send(Response response) const;
+  void send(const Response& response) const;
 
   // The client has gone, so the work can be skipped. One that only stopped sending after a
   // `Connection: close` or HTTP/1.0 request is still waiting.
@@ -33,7 +33,7 @@ struct ServerOptions {
   int port = 0;  // 0 picks a free one.
   int threads = 1;
   size_t max_body_bytes = 6291456;
-  // At the limit, the connection that has waited longest for a request makes room for a new one.
+  // At the limit, the connection that has waited longest for its client makes room for a new one.
   // If all are being answered, the new one gets 503.
   int max_connections = 1024;
   // For the bodies of all connections together, while they are read. Beyond it, 503.

@@ -1,0 +1,136 @@
+#include "base/archive.h"
+
+#include <archive.h>
+#include <archive_entry.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstring>
+#include <fstream>
+#include <memory>
+#include <vector>
+
+#include "base/error.h"
+
+namespace clary {
+namespace {
+
+// It never creates a symbolic link, so a path that reads as inside the folder is inside it.
+class Extraction {
+ public:
+  Extraction(fs::path archive, fs::path folder, const ArchiveLimits& limits)
+      : archive_(std::move(archive)), folder_(std::move(folder)), limits_(limits) {}
+
+  void run() {
+    archive_read_support_filter_gzip(reader_.get());
+    archive_read_support_format_tar(reader_.get());
+    if (archive_read_open_filename(reader_.get(), archive_.c_str(), block_.size()) != ARCHIVE_OK)
+      throw_damaged();
+    archive_entry* member = nullptr;
+    for (int count = 1;; ++count) {
+      const int status = archive_read_next_header(reader_.get(), &member);
+      if (status == ARCHIVE_EOF) break;
+      // A name that the locale cannot show is a warning.
+      if (status != ARCHIVE_OK && status != ARCHIVE_WARN) throw_damaged();
+      if (count > limits_.max_members) {
+        throw InputError("{} has more than {} members", archive_.string(), limits_.max_members);
+      }
+      extract(member);
+    }
+    // Last, because a symbolic link may come before its target.
+    for (const Link& link : links_) create(link);
+  }
+
+ private:
+  struct Link {
+    fs::path name;
+    fs::path target;
+  };
+
+  [[noreturn]] void throw_damaged() const {
+    const char* cause = archive_error_string(reader_.get());
+    throw InputError("{} is truncated, damaged or not a .tar.gz archive: {}", archive_.string(),
+                     cause != nullptr ? cause : "it ends early");
+  }
+
+  [[noreturn]] void throw_bad_member(const fs::path& name, std::string_view fault) const {
+    throw InputError("{}: the member {} {}", archive_.string(), name.string(), fault);
+  }
+
+  void check_written(const fs::path& name, std::error_code error) const {
+    if (!error) return;
+    for (const std::errc clash : {std::errc::not_a_directory, std::errc::is_a_directory,
+                                  std::errc::file_exists, std::errc::filename_too_long}) {
+      if (error == clash) throw_bad_member(name, "cannot be unpacked: " + error.message());
+    }
+    throw Error("cannot write {}: {}", (folder_ / name).string(), error.message());
+  }
+
+  static bool stays_inside(const fs::path& normal_path) {
+    return normal_path.is_relative() && std::ranges::count(normal_path, fs::path("..")) == 0;
+  }
+
+  void extract(archive_entry* member) {
+    const char* stored_name = archive_entry_pathname(member);
+    if (stored_name == nullptr) throw_damaged();
+    const fs::path name = fs::path(stored_name).lexically_normal();
+    if (!stays_inside(name)) throw_bad_member(stored_name, "lies outside the archive's folder");
+    const bool is_folder = archive_entry_filetype(member) == AE_IFDIR;
+    std::error_code error;
+    fs::create_directories(folder_ / (is_folder ? name : name.parent_path()), error);
+    check_written(name, error);
+
+    if (const char* from_root = archive_entry_hardlink(member)) {
+      links_.push_back({name, fs::path(from_root).lexically_normal()});
+    } else if (const char* from_parent = archive_entry_symlink(member)) {
+      links_.push_back({name, (name.parent_path() / from_parent).lexically_normal()});
+    } else if (archive_entry_filetype(member) == AE_IFREG) {
+      write_contents(name, archive_entry_size(member));
+    } else if (!is_folder) {
+      throw_bad_member(name, "is not a file or a folder");
+    }
+  }
+
+  void write_contents(const fs::path& name, int64_t size) {
+    if (size > limits_.max_bytes - unpacked_bytes_) {
+      throw InputError("{} unpacks to more than {} bytes", archive_.string(), limits_.max_bytes);
+    }
+    unpacked_bytes_ += size;
+    std::ofstream file(folder_ / name, std::ios::binary);
+    while (file) {
+      const la_ssize_t count = archive_read_data(reader_.get(), block_.data(), block_.size());
+      if (count < 0) throw_damaged();
+      if (count == 0) break;
+      file.write(block_.data(), count);
+    }
+    if (file) file.close();
+    if (!file) check_written(name, {errno, std::generic_category()});
+  }
+
+  void create(const Link& link) const {
+    std::error_code error;
+    if (!stays_inside(link.target) || !fs::is_regular_file(folder_ / link.target, error)) {
+      throw_bad_member(link.name, fmt::format("links to {}, which is not a file in the archive; pack it with "
+                                              "`tar --dereference`",
+                                              link.target.string()));
+    }
+    fs::create_hard_link(folder_ / link.target, folder_ / link.name, error);
+    check_written(link.name, error);
+  }
+
+  fs::path archive_;
+  fs::path folder_;
+  ArchiveLimits limits_;
+  std::unique_ptr<struct archive, int (*)(struct archive*)> reader_{archive_read_new(), archive_read_free};
+  std::vector<char> block_ = std::vector<char>(1 << 18);
+  int64_t unpacked_bytes_ = 0;
+  std::vector<Link> links_;
+};
+
+}  // namespace
+
+void extract_archive(const fs::path& archive, const fs::path& folder, const ArchiveLimits& limits) {
+  Extraction(archive, folder, limits).run();
+}
+
+}  // namespace clary
