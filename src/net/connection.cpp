@@ -24,8 +24,12 @@ class Reply::State {
  public:
   explicit State(std::shared_ptr<Connection> connection) : connection_(std::move(connection)) {}
   ~State() {
-    if (!sent_)
+    if (sent_) return;
+    try {
       send(error_response(500, "the request was dropped without an answer"), Connection::Author::server);
+    } catch (...) {
+      connection_->close();
+    }
   }
   State(const State&) = delete;
   State& operator=(const State&) = delete;
@@ -196,7 +200,7 @@ std::optional<Request> Connection::parse_input() {
 void Connection::charge_for_body(size_t body_bytes) {
   if (body_bytes <= uncharged_body_bytes) return;
   const size_t added = body_bytes - std::exchange(charged_bytes_, body_bytes);
-  if ((server_->buffered_bytes += added) > server_->options.max_buffered_bytes) {
+  if (server_->buffered_bytes.fetch_add(added) + added > server_->options.max_buffered_bytes) {
     throw Refusal{503, "too many large requests are arriving at once; try again shortly"};
   }
 }

@@ -61,6 +61,7 @@ class HttpServer::Listener {
     }
     port_ = acceptor_.local_endpoint().port();
   }
+  // NOLINTNEXTLINE(bugprone-exception-escape): cancelling a timer has no way to fail.
   ~Listener() { stop(); }
   Listener(const Listener&) = delete;
   Listener& operator=(const Listener&) = delete;

@@ -302,16 +302,13 @@ TEST_F(HttpServerTest, AtTheConnectionLimitEvictsTheStalledAndThenRefuses) {
 TEST_F(HttpServerTest, BoundsTheMemoryOfBodiesBeingRead) {
   const int port = start({.max_buffered_bytes = 500000});
   const std::string large(400000, 'x');
-  const auto large_request_gets = [&](int status) {
-    return testing::Value(TestClient(port).ask(post(large)), has_status(status));
-  };
   std::list<TestClient> stalled;
   for (int i = 0; i < 2; ++i) stalled.emplace_back(port).send(post_head(large.size() + 1) + large);
   EXPECT_TRUE(eventually([&] { return !refusals().empty(); }));
-  EXPECT_TRUE(eventually([&] { return large_request_gets(503); }));
+  EXPECT_THAT(refusals(), ElementsAre(503));
   EXPECT_THAT(TestClient(port).ask(post("small")), is_ok_with("small"));
   stalled.clear();
-  EXPECT_TRUE(eventually([&] { return large_request_gets(200); }));
+  EXPECT_TRUE(eventually([&] { return testing::Value(TestClient(port).ask(post(large)), has_status(200)); }));
 }
 
 TEST_F(HttpServerTest, WaitsQuietlyWhenOutOfDescriptors) {
