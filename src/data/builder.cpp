@@ -60,7 +60,7 @@ void CorpusBuilder::add(Example example, int64_t line, std::string_view label, V
   if (lacks_text && !options_.keep_empty_texts) return without_text_.add(line);
   if (corpus_.annotation == Annotation::labels) {
     if (trim(label).empty()) return without_label_.add(line);
-    example.label = labels_.add(trim(label), type);
+    example.label = labels_.add(trim(label), type, {source_, line});
   }
   corpus_.examples.push_back(std::move(example));
 }
@@ -91,7 +91,10 @@ Corpus CorpusBuilder::finish(std::string_view source) {
         std::erase_if(corpus_.examples, [](const Example& kept) { return kept.label < 0; });
     if (missing > 0) log::warning("{}: skipped {} with NA or the like as label", source, count_rows(missing));
   }
-  if (corpus_.examples.empty()) throw InputError("{} has no examples", source);
+  if (corpus_.examples.empty()) {
+    throw InputError("{} has no examples with text{}", source,
+                     corpus_.annotation == Annotation::none ? "" : " and a label");
+  }
   return std::move(corpus_);
 }
 

@@ -28,6 +28,7 @@ class CorpusBuilder {
                  int64_t line);
   void skip_unlabelled(int64_t line) { without_label_.add(line); }
 
+  size_t size() const { return corpus_.examples.size(); }
   Corpus finish(std::string_view source);
 
  private:

@@ -10,6 +10,7 @@
 
 #include "base/unicode.h"
 #include "data/lines.h"
+#include "data/values.h"
 
 namespace clary::data {
 namespace {
@@ -47,12 +48,13 @@ struct Profile {
   size_t filled = 0;
   size_t distinct = 0;
   size_t distinct_bytes = 0;
+  size_t numbers = 0;
   size_t with_letters = 0;
   size_t with_words = 0;
 
   bool is_categorical() const { return filled > 0 && 2 * distinct <= filled; }
   bool is_identifier() const { return filled >= 20 && distinct == filled; }
-  bool is_numeric() const { return filled > 0 && with_letters == 0; }
+  bool is_numeric() const { return filled > 0 && numbers == filled; }
   bool is_prose() const { return 2 * with_words > filled; }
 };
 
@@ -65,8 +67,10 @@ Profile profile_of(const ColumnSample& column, int index) {
     const std::string_view value = trim(cell);
     if (value.empty()) continue;
     ++profile.filled;
+    profile.numbers += parse_number(value).has_value();
     if (seen.insert(value).second) profile.distinct_bytes += value.size();
-    if (std::ranges::none_of(value, is_letter)) continue;
+    // The T and Z of a timestamp do not make it text.
+    if (4 * std::ranges::count_if(value, is_letter) < std::ssize(value)) continue;
     ++profile.with_letters;
     // Many scripts beyond ASCII put no spaces between words.
     profile.with_words += value.find(' ') != std::string_view::npos || std::ranges::any_of(value, is_wide);
@@ -105,6 +109,7 @@ class Chooser {
     auto candidates = free_where([](const Profile& column) {
       return column.filled > 0 && !column.is_identifier() && !column.key.empty() && column.key != "id";
     });
+    narrow(candidates, [](const Profile& column) { return column.distinct > 1; });
     narrow(candidates, &Profile::is_categorical);
     return take_only(candidates);
   }
@@ -125,7 +130,8 @@ class Chooser {
   int take_text(bool needs_label_too) {
     auto candidates = free_where([](const Profile& column) { return !column.is_numeric(); });
     if (const auto named = best_named(text_names, candidates); !named.empty()) return take_only(named);
-    narrow(candidates, [](const Profile& column) { return column.filled > 0 && !column.is_categorical(); });
+    std::erase_if(candidates, [](const Profile& column) { return column.with_letters == 0; });
+    narrow(candidates, std::not_fn(&Profile::is_categorical));
     narrow(candidates, &Profile::is_prose);
     // Too few rows for the labels to repeat, but one of the two must be the text.
     if (needs_label_too && free_.size() == 2 && candidates.size() == 2) {
@@ -190,7 +196,7 @@ class Chooser {
 }  // namespace
 
 std::string column_key(std::string_view name) {
-  std::string key = fold_case(trim(name));
+  std::string key = comparable(name);
   std::erase_if(key, [](char byte) { return byte == ' ' || byte == '\n' || byte == '_' || byte == '-'; });
   return key;
 }

@@ -17,7 +17,7 @@ struct ColumnSample {
   std::vector<std::string> values;
 };
 
-// The form in which names are compared: without case, spaces, underscores and hyphens.
+// The form in which names are compared: comparable(), and without spaces, underscores and hyphens.
 std::string column_key(std::string_view name);
 
 // Whether the user, the model or convention gives this name to a text or label column.

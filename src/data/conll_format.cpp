@@ -113,7 +113,7 @@ void read_conll(LineReader& lines, CorpusBuilder& builder) {
     if (fields.empty() || is_document_mark(fields)) {
       end_sentence();
     } else if (first_line == 0 && is_header(fields)) {
-      log::info("{}, line {}: read as a header", lines.source(), lines.place().line);
+      log::info("{}: read as a header", lines.place().name());
     } else if (!words.empty() || !is_comment(fields, shape)) {
       if (needs_tags) check_word(fields, shape, lines.place());
       if (words.empty()) first_line = lines.place().line;

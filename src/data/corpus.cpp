@@ -100,8 +100,10 @@ Corpus read_corpus(const fs::path& path, const ReadOptions& options) {
   for (const fs::path& file : is_folder ? data_files_in(path) : std::vector{path}) {
     LineReader lines(file, options.encoding);
     source = is_folder ? path.string() : lines.source();
+    const size_t size_before = builder.size();
     read_any_format(lines, extension_of(file), builder);
     builder.end_file();
+    if (is_folder && builder.size() == size_before) log::warning("{} has no examples", lines.source());
   }
   return builder.finish(source);
 }

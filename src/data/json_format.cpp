@@ -166,7 +166,7 @@ void add_spans(const JsonRecord& record, const Columns& columns, CorpusBuilder& 
   const json::array* entities = list_member(record, columns.label);
   if (entities == nullptr) return builder.skip_unlabelled(record.place.line);
   Example example{.text = scalar_member(record, columns.text).text};
-  example.entities = read_spans(*entities, example.text, record.place);
+  if (!example.text.empty()) example.entities = read_spans(*entities, example.text, record.place);
   builder.add(std::move(example), record.place.line);
 }
 

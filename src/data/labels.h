@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "data/corpus.h"
+#include "data/lines.h"
 
 namespace clary::data {
 
@@ -23,19 +24,21 @@ class LabelSet {
   };
 
   // Returns the index of the spelling.
-  int add(std::string_view text, ValueType type);
+  int add(std::string_view text, ValueType type, Place place);
 
   Result resolve() const;
 
  private:
   struct Use {
-    int index;
-    int64_t count;
+    int index = 0;
+    int64_t count = 0;
+    std::string first_place;
   };
 
   ValueType type_of_untyped() const;
 
   std::map<std::pair<std::string, ValueType>, Use> spellings_;
+  int64_t rows_ = 0;
 };
 
 }  // namespace clary::data

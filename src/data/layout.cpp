@@ -3,9 +3,10 @@
 #include <algorithm>
 #include <optional>
 #include <span>
+#include <tuple>
 
 #include "base/unicode.h"
-#include "data/number.h"
+#include "data/values.h"
 
 namespace clary::data {
 namespace {
@@ -53,9 +54,9 @@ bool is_title(const SampleRow& row) {
 // Whether a cell of the first row is a value of its column. A copy of the whole row is a repeated header.
 bool recurs(Rows rows, size_t column) {
   const auto& first = rows[0].cells;
-  const std::string value = fold_case(trim(first[column]));
+  const std::string value = comparable(first[column]);
   return !value.empty() && std::ranges::any_of(rows.subspan(1), [&](const SampleRow& row) {
-    return column < row.cells.size() && row.cells != first && fold_case(trim(row.cells[column])) == value;
+    return column < row.cells.size() && row.cells != first && comparable(row.cells[column]) == value;
   });
 }
 

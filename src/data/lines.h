@@ -20,9 +20,11 @@ struct Place {
   std::string_view source;
   int64_t line = 0;
 
+  std::string name() const { return fmt::format("{}, line {}", source, line); }
+
   template <class... Args>
   [[noreturn]] void fail(fmt::format_string<Args...> format, Args&&... args) const {
-    throw InputError("{}, line {}: {}", source, line, fmt::format(format, std::forward<Args>(args)...));
+    throw InputError("{}: {}", name(), fmt::format(format, std::forward<Args>(args)...));
   }
 };
 

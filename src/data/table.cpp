@@ -20,7 +20,7 @@ TableReader::TableReader(LineReader& lines, Layout layout)
   if (layout_.dialect.delimiter != '\t') quotes_are_literal_ = false;
   for (size_t i = 0; i < layout_.lines_above && lines_.next(line_); ++i) {
     if (line_.find_first_not_of(" \t,;|\"") == std::string::npos) continue;
-    log::info("{}, line {}: skipped {} above the table", lines_.source(), i + 1, excerpt(line_));
+    log::info("{}: skipped {} above the table", lines_.place().name(), excerpt(line_));
   }
   Row header;
   if (layout_.has_header) read_row(header);
@@ -28,24 +28,28 @@ TableReader::TableReader(LineReader& lines, Layout layout)
 
 bool TableReader::has_literal_quotes() {
   const size_t width = layout_.columns.size();
-  const auto is_whole_row = [width](const std::string& line) { return split(line, '\t').size() >= width; };
-  for (size_t ahead = 0; ahead < quoting_sample_lines && lines_.peek(ahead); ++ahead) {
-    const std::string& line = *lines_.peek(ahead);
-    if (!has_quote(line)) continue;
-    if (!is_whole_row(line)) return false;
+  const auto is_whole_row = [&](size_t ahead) { return split(*lines_.peek(ahead), '\t').size() >= width; };
+  bool joins_whole_rows = false;
+  for (size_t first = 0, next = 1; first < quoting_sample_lines && lines_.peek(first); first = next++) {
+    if (!has_quote(*lines_.peek(first))) continue;
+    if (!is_whole_row(first)) return false;
     RowParser parser(layout_.dialect);
-    const RowParser::State state = parser.feed(line);
-    if (state == RowParser::State::malformed || parser.saw_bare_quote()) return true;
-    if (state == RowParser::State::inside_quotes) {
-      // Either the last cell has a line break, or the next line is a row of its own.
-      while (lines_.peek(++ahead) && lines_.peek(ahead)->empty()) continue;
-      return width > 1 && (lines_.peek(ahead) == nullptr || is_whole_row(*lines_.peek(ahead)));
+    RowParser::State state = parser.feed(*lines_.peek(first));
+    for (; state == RowParser::State::inside_quotes && next < quoting_sample_lines && lines_.peek(next);
+         ++next) {
+      // Only a line break inside a quoted cell leaves a part of a row on a line.
+      if (!lines_.peek(next)->empty() && !is_whole_row(next)) return false;
+      state = parser.feed(*lines_.peek(next));
     }
+    if (state != RowParser::State::complete || parser.saw_bare_quote()) return true;
     std::vector<std::string> cells;
     parser.take(cells);
-    if (cells.size() != split(line, '\t').size() || std::ranges::any_of(cells, has_quote)) return false;
+    if (std::ranges::any_of(cells, has_quote)) return false;
+    const bool is_one_line = next == first + 1;
+    if (is_one_line && cells.size() != split(*lines_.peek(first), '\t').size()) return false;
+    joins_whole_rows |= !is_one_line && width > 1;
   }
-  return false;
+  return joins_whole_rows;
 }
 
 bool TableReader::read_row(Row& row) {
@@ -77,16 +81,17 @@ bool TableReader::next(Row& row) {
     const size_t used = used_width(row.cells);
     // In a table of one column, "" is how an empty cell is told from a blank line.
     if (used == 0 && !(width == 1 && has_quote(line_))) continue;
+    const Place place{lines_.source(), row.line};
     if (used > width || row.cells.size() < width) {
       const bool is_wide = used > width;
-      Place{lines_.source(), row.line}.fail("expected {} cells, as on line {}, but found {}; {}", width,
-                                            layout_.lines_above + 1, row.cells.size(),
-                                            is_wide ? "put a cell that holds the separator in quotes"
-                                                    : "is a cell missing, or a line break unquoted?");
+      place.fail("expected {} cells, as on line {}, but found {}; {}", width, layout_.lines_above + 1,
+                 row.cells.size(),
+                 is_wide ? "put a cell that holds the separator in quotes"
+                         : "is a cell missing, or a line break unquoted?");
     }
     row.cells.resize(width);
     if (!layout_.has_header || !std::ranges::equal(row.cells, layout_.columns, {}, trim)) return true;
-    log::info("{}, line {}: skipped a repeat of the header", lines_.source(), row.line);
+    log::info("{}: skipped a repeat of the header", place.name());
   }
   return false;
 }

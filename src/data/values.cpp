@@ -1,8 +1,23 @@
-#include "data/number.h"
+#include "data/values.h"
+
+#include <unicode/normalizer2.h>
 
 #include <charconv>
 
+#include "base/error.h"
+#include "base/unicode.h"
+
 namespace clary::data {
+
+std::string comparable(std::string_view text) {
+  UErrorCode status = U_ZERO_ERROR;
+  const icu::Normalizer2* normalizer = icu::Normalizer2::getNFKCCasefoldInstance(status);
+  if (U_FAILURE(status)) throw Error("ICU has no normalization data: {}", u_errorName(status));
+  std::string folded;
+  return normalizer->normalize(icu::UnicodeString::fromUTF8(trim(text)), status)
+      .findAndReplace(u"−", u"-")
+      .toUTF8String(folded);
+}
 
 std::optional<double> parse_number(std::string_view text) {
   const bool is_negative = text.starts_with('-');

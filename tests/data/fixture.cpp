@@ -1,0 +1,25 @@
+#include "fixture.h"
+
+#include <fstream>
+
+namespace clary::data {
+
+fs::path Reading::save(std::string_view name, std::string_view bytes) const {
+  fs::path path = folder.path() / name;
+  std::ofstream(path, std::ios::binary) << bytes;
+  return path;
+}
+
+Corpus Reading::load(const fs::path& path) {
+  testing::internal::CaptureStderr();
+  try {
+    Corpus corpus = read_corpus(path, options);
+    log = testing::internal::GetCapturedStderr();
+    return corpus;
+  } catch (...) {
+    log = testing::internal::GetCapturedStderr();
+    throw;
+  }
+}
+
+}  // namespace clary::data
