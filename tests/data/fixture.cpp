@@ -6,6 +6,8 @@ namespace clary::data {
 
 fs::path Reading::save(std::string_view name, std::string_view bytes) const {
   fs::path path = folder.path() / name;
+  // Truncating a file makes some file systems flush it, which is slow.
+  fs::remove(path);
   std::ofstream(path, std::ios::binary) << bytes;
   return path;
 }
