@@ -11,7 +11,7 @@ namespace {
 
 constexpr size_t quoting_sample_lines = 10'000;
 
-bool has_quote(const std::string& line) { return line.find('"') != std::string::npos; }
+bool has_quote(std::string_view text) { return text.find('"') != std::string_view::npos; }
 
 }  // namespace
 
@@ -46,7 +46,9 @@ bool TableReader::has_literal_quotes() {
     parser.take(cells);
     if (std::ranges::any_of(cells, has_quote)) return false;
     const bool is_one_line = next == first + 1;
-    if (is_one_line && cells.size() != split(*lines_.peek(first), '\t').size()) return false;
+    const std::vector<std::string_view> parts = split(*lines_.peek(first), '\t');
+    if (is_one_line && cells.size() != parts.size()) return false;
+    if (width > 1 && std::ranges::all_of(parts, has_quote)) return false;
     joins_whole_rows |= !is_one_line && width > 1;
   }
   return joins_whole_rows;

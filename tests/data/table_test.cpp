@@ -44,6 +44,7 @@ TEST_F(Tables, TsvWithoutQuotingKeepsItsQuotes) {
 }
 
 TEST_F(Tables, TsvWithQuotingLosesItsQuotes) {
+  EXPECT_EQ(read("a.tsv", "\"text\"\t\"label\"\n\"a\tb\nc\"\t\"1\"\n"), Lines{"a\tb\nc=1"});
   EXPECT_EQ(read("a.tsv", "text\tlabel\n\"5'4\"\" tall\"\t1\n\"a, b\"\t0\n"),
             (Lines{"5'4\" tall=1", "a, b=0"}));
   EXPECT_EQ(read("a.tsv", "label\ttext\n1\t\"two\n\nlines\"\n0\t\"a\tb\"\n"),
