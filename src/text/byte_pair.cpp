@@ -37,6 +37,42 @@ std::array<int32_t, 256> find_byte_ids(const Vocabulary& vocabulary, int32_t unk
   return ids;
 }
 
+uint64_t pack(uint32_t high, uint32_t low) { return uint64_t{high} << 32 | low; }
+
+// The possible merges in a word, as pack(rank, index), smallest first. For a long word, those of
+// later ranks wait in a list for each rank: one heap of millions would miss the cache at each step.
+class MergeQueue {
+ public:
+  void reset(size_t symbol_count, size_t rank_count) {
+    waiting_.assign(symbol_count > rank_count ? rank_count : 0, {});
+    first_waiting_rank_ = 0;
+  }
+
+  void push(uint32_t rank, uint32_t index) {
+    if (rank >= first_waiting_rank_ && rank < waiting_.size())
+      return waiting_[rank].push_back(pack(rank, index));
+    heap_.push_back(pack(rank, index));
+    std::ranges::push_heap(heap_, std::greater());
+  }
+
+  bool pop(uint64_t& entry) {
+    while (heap_.empty() && first_waiting_rank_ < waiting_.size()) {
+      heap_ = std::move(waiting_[first_waiting_rank_++]);
+      std::ranges::make_heap(heap_, std::greater());
+    }
+    if (heap_.empty()) return false;
+    std::ranges::pop_heap(heap_, std::greater());
+    entry = heap_.back();
+    heap_.pop_back();
+    return true;
+  }
+
+ private:
+  std::vector<uint64_t> heap_;
+  std::vector<std::vector<uint64_t>> waiting_;
+  size_t first_waiting_rank_ = 0;
+};
+
 // Starts from a word's bytes and joins neighbours: lowest rank first, leftmost among equals.
 class BytePair final : public SubwordModel {
  public:
@@ -48,9 +84,10 @@ class BytePair final : public SubwordModel {
     byte_ids_ = find_byte_ids(vocabulary, unknown_id_);
 
     const StringTable& merges = description.merges;
-    merges_.reserve(merges.size() / 2);
+    rank_count_ = merges.size() / 2;
+    merges_.reserve(rank_count_);
     std::string joined;
-    for (int32_t rank = 0; rank < merges.size() / 2; ++rank) {
+    for (int32_t rank = 0; rank < rank_count_; ++rank) {
       const std::string_view left = merges[2 * rank];
       const std::string_view right = merges[2 * rank + 1];
       const uint64_t key =
@@ -62,7 +99,7 @@ class BytePair final : public SubwordModel {
   void encode(std::string_view text, std::span<const Range> words,
               std::vector<Subword>& subwords) const override {
     std::vector<Symbol> symbols;
-    std::vector<uint64_t> queue;
+    MergeQueue queue;
     for (const Range word : words) {
       symbols.clear();
       for (uint32_t position = word.begin; position < word.end; ++position) {
@@ -97,25 +134,19 @@ class BytePair final : public SubwordModel {
     Merge with_next;
   };
 
-  static uint64_t pack(uint32_t high, uint32_t low) { return uint64_t{high} << 32 | low; }
-
-  // `queue` is working space: a heap of (rank, index), in which outdated entries stay.
-  void merge_all(std::span<Symbol> symbols, std::vector<uint64_t>& queue) const {
+  // Entries that an earlier merge made stale stay in the queue and are skipped.
+  void merge_all(std::span<Symbol> symbols, MergeQueue& queue) const {
+    queue.reset(symbols.size(), rank_count_);
     const auto count = static_cast<int32_t>(symbols.size());
     const auto look_up = [&](int32_t index) {
       Symbol& symbol = symbols[index];
       const auto found =
           symbol.next < count ? merges_.find(pack(symbol.id, symbols[symbol.next].id)) : merges_.end();
       symbol.with_next = found == merges_.end() ? Merge{} : found->second;
-      if (found == merges_.end()) return;
-      queue.push_back(pack(symbol.with_next.rank, index));
-      std::ranges::push_heap(queue, std::greater());
+      if (found != merges_.end()) queue.push(symbol.with_next.rank, index);
     };
     for (int32_t index = 0; index < count; ++index) look_up(index);
-    while (!queue.empty()) {
-      std::ranges::pop_heap(queue, std::greater());
-      const uint64_t entry = queue.back();
-      queue.pop_back();
+    for (uint64_t entry = 0; queue.pop(entry);) {
       const auto index = static_cast<int32_t>(entry);
       Symbol& symbol = symbols[index];
       if (pack(symbol.with_next.rank, index) != entry) continue;
@@ -130,6 +161,7 @@ class BytePair final : public SubwordModel {
   }
 
   int32_t unknown_id_ = no_id;
+  int32_t rank_count_ = 0;
   std::array<int32_t, 256> byte_ids_{};
   boost::unordered_flat_map<uint64_t, Merge> merges_;
 };

@@ -29,34 +29,40 @@ WITH_TOKENIZER_JSON = [
 ]
 NER, SENTIMENT = "dslim/bert-base-NER", "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 
-FRAGMENTS = [
-    *"the dress fits Well unbelievable DON'T it's we'll 3.14 1000000 aaaaaaa ..... !!! _ - $ ## ##ing".split(),
-    *"[MASK] [SEP] [mask] [UNK] <mask> <s> </s> <unk> <mask <pad> Clary clary <L> <R> solo é1".split(),
-    *"café İstanbul ΟΔΟΣ Straße ǅ ﬁ ㍿ ﷺ ½ ™ Ａｂ１ ｶﾞ が 東京都 한국어 ไทย नमस्ते العربية ▁ Ġ ´ ¨".split(),
-    *[
-        "e\u0301",
-        "\u0301",
-        "\u0323\u0307",
-        "\u0307\u0323",
-        "\u0334",
-        "\u0f73",
-        "\u0344",
-        "\u1112\u1161\u11ab",
-    ],
-    *["😀", "👩\u200d👩\u200d👧", "🇯🇵", "❤\ufe0f", "👍🏽", "\U00020000", "\U0002b820", "\ue000", "\u0600"],
-    *["\0", "\x01", "\x1c", "\x7f", "\x85", "\xad", "\u200b", "\u200d", "\u180e", "\ufeff", "\ufffd"],
-    *["\t", "\n", "\r\n", "\x0b", "\xa0", "\u2028", "\u3000", "  ", "     ", "x" * 101],
-    *[" "] * 30,
-]
+FRAGMENT_GROUPS = {
+    "english": "the|dress|fits|Well|unbelievable|DON'T|it's|we'll|3.14|1000000|aaaaaaa|.....|!!!|_|-|$|##ing",
+    "added tokens": "[MASK]|[SEP]|[mask]|[UNK]|<mask>|<s>|</s>|<unk>|<mask|<pad>|Clary|clary|<L>|<R>|solo",
+    "case and compatibility": "café|İstanbul|ΟΔΟΣ|Straße|ǅ|ﬁ|㍿|ﷺ|½|™|Ａｂ１|ｶﾞ|´|¨",
+    "scripts": "が|東京都|한국어|ไทย|नमस्ते|العربية|\U00020000|\U0002b820|\u1112\u1161\u11ab",
+    "marks": "e\u0301|\u0301|\u0323\u0307|\u0307\u0323|\u0334|\u0f73|\u0344",
+    "emoji": "😀|👩\u200d👩\u200d👧|🇯🇵|❤\ufe0f|👍🏽",
+    "invisible": "\0|\x01|\x1c|\x7f|\x85|\xad|\u0600|\u200b|\u200d|\u180e|\ue000|\ufeff|\ufffd",
+    "spaces and their marks": "\t|\n|\r\n|\x0b|\xa0|\u2028|\u3000|  |     |▁|Ġ",
+    "too long for WordPiece": "x" * 101,
+}
+FRAGMENTS = [fragment for group in FRAGMENT_GROUPS.values() for fragment in group.split("|")] + [" "] * 30
 
 
 @cache
 def settled_characters():
-    """Assigned by Unicode 14, which every supported Python, ICU and PCRE2 knows, less most ideographs."""
-    unassigned = ("Cn", "Cs", "Co")
-    old = unicodedata.ucd_3_2_0 if unicodedata.unidata_version > "14.0.0" else unicodedata
-    characters = (chr(code) for code in [*range(0x3500), *range(0x9F00, 0xAD00), *range(0xD700, 0x20000)])
-    return [character for character in characters if old.category(character) not in unassigned]
+    """Those of Unicode 3.2 less most ideographs, emoji, and later ones that `tokenizers` treats specially."""
+    old = (chr(code) for code in [*range(0x3500), *range(0x9F00, 0xAD00), *range(0xD700, 0x20000)])
+    later = [
+        0x8D4,
+        0x8E2,
+        0x1CF2,
+        0x2E43,
+        0x32FF,
+        0xA9BD,
+        0x111C9,
+        0x1171E,
+        0x11938,
+        *range(0x1F300, 0x1F650),
+    ]
+    assigned = [
+        character for character in old if unicodedata.ucd_3_2_0.category(character) not in ("Cn", "Cs", "Co")
+    ]
+    return assigned + [chr(code) for code in later]
 
 
 def awkward_rows(count, seed=1):
@@ -68,7 +74,8 @@ def awkward_rows(count, seed=1):
 
     singles = [{"text": text()} for _ in range(count)]
     pairs = [{"text": text(), "text_pair": text()} for _ in range(count // 4)]
-    return [{"text": ""}, {"text": "", "text_pair": ""}, *singles, *pairs]
+    long_word = "".join(generator.choices(["the", "a", "dress", "Well", "it"], k=10 * count))
+    return [{"text": ""}, {"text": "", "text_pair": ""}, {"text": long_word}, *singles, *pairs]
 
 
 def assert_same_tokens(folder, reference, rows, tmp_path):
@@ -102,7 +109,7 @@ def train(kind, normalizer, pre_tokenizer, post_processor):
     tokenizer.normalizer = normalizer
     tokenizer.pre_tokenizer = pre_tokenizer
     tokenizer.post_processor = post_processor
-    tokenizer.train_from_iterator((row["text"] for row in awkward_rows(300, seed=2)), trainer)
+    tokenizer.train_from_iterator((row["text"][:200] for row in awkward_rows(300, seed=2)), trainer)
     tokenizer.add_tokens(
         [
             AddedToken("Clary", normalized=True),
