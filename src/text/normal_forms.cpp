@@ -3,6 +3,7 @@
 #include <unicode/normalizer2.h>
 
 #include <algorithm>
+#include <map>
 
 #include "base/error.h"
 #include "text/characters.h"
@@ -45,7 +46,11 @@ void order_marks(const icu::Normalizer2& tables, std::vector<Edit>& edits) {
   const auto class_of = [&](const Edit& edit) { return combining_class(tables, edit); };
   for (auto run = edits.begin(); run != edits.end();) {
     const auto starter = std::ranges::find(run, edits.end(), 0, class_of);
-    if (starter - run > 1) std::ranges::stable_sort(run, starter, {}, class_of);
+    if (!std::ranges::is_sorted(run, starter, {}, class_of)) {
+      std::multimap<int, Edit> by_class;
+      for (const Edit& mark : std::span(run, starter)) by_class.emplace(class_of(mark), mark);
+      for (const auto& entry : by_class) *run++ = entry.second;
+    }
     run = starter == edits.end() ? starter : starter + 1;
   }
 }

@@ -13,17 +13,12 @@ using protozero::pbf_reader;
 using Wire = protozero::pbf_wire_type;
 
 // Field numbers and enum values of sentencepiece_model.proto.
-constexpr int model_pieces = 1;
-constexpr int model_trainer = 2;
-constexpr int model_normalizer = 3;
-constexpr int piece_text = 1;
-constexpr int piece_score = 2;
-constexpr int piece_type = 3;
+enum ModelField { model_pieces = 1, model_trainer = 2, model_normalizer = 3 };
+enum PieceField { piece_text = 1, piece_score = 2, piece_type = 3 };
+enum PieceType { control_piece_type = 3, user_defined_piece_type = 4 };
 constexpr int trainer_model_type = 3;
-constexpr int normalizer_charsmap = 2;
 constexpr int unigram_model_type = 1;
-constexpr int control_piece_type = 3;
-constexpr int user_defined_piece_type = 4;
+constexpr int normalizer_charsmap = 2;
 
 // SentencePiece's own <unk>, <s> and </s>, which XLM-R replaces.
 constexpr int reserved_pieces = 3;

@@ -124,14 +124,13 @@ void Settings::add_tokens(std::vector<AddedToken>& tokens) const {
     return std::ranges::find(list, content, &AddedToken::content) != list.end();
   };
   const std::vector<AddedToken> specials = special_tokens();
-  // Ahead of those from tokenizer.json, which say more and so must replace them.
-  std::vector<AddedToken> numbered;
+  // Entries with one id stay in this order, so the file that says more replaces the one before.
+  std::multimap<std::optional<int64_t>, AddedToken> by_id;
   for (const auto& entry : added_token_ids_) {
-    numbered.push_back({.content = entry.key(),
-                        .id = required<int64_t>(added_token_ids_, entry.key()),
-                        .normalized = !lists(specials, entry.key())});
+    by_id.emplace(required<int64_t>(added_token_ids_, entry.key()),
+                  AddedToken{.content = entry.key(), .normalized = !lists(specials, entry.key())});
   }
-  numbered.insert(numbered.end(), tokens.begin(), tokens.end());
+  for (const AddedToken& token : tokens) by_id.emplace(token.id, token);
   if (find_member(options_, "added_tokens_decoder")) {
     for (const auto& entry : object_member(options_, "added_tokens_decoder")) {
       const std::string_view digits = entry.key();
@@ -139,11 +138,11 @@ void Settings::add_tokens(std::vector<AddedToken>& tokens) const {
       if (std::from_chars(digits.begin(), digits.end(), id).ec != std::errc()) {
         throw InputError("\"{}\" in added_tokens_decoder is not an id", digits);
       }
-      numbered.emplace_back(parse_added_token(as_object(entry.value(), "added_tokens_decoder"))).id = id;
+      by_id.emplace(id, parse_added_token(as_object(entry.value(), "added_tokens_decoder")));
     }
   }
-  std::ranges::stable_sort(numbered, {}, &AddedToken::id);
-  tokens = std::move(numbered);
+  tokens.clear();
+  for (const auto& [id, token] : by_id) tokens.emplace_back(token).id = id;
   for (const AddedToken& special : specials) {
     if (!lists(tokens, special.content)) tokens.push_back(special);
   }
