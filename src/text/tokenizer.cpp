@@ -58,6 +58,12 @@ struct Tokenizer::Pipeline {
 
   int size() const { return vocabulary.size() + extra_pieces.size(); }
 
+  std::string spelling_of(const AddedToken& token) const {
+    AlignedText spelling(token.content);
+    if (token.normalized) normalizer(spelling);
+    return std::move(spelling.bytes);
+  }
+
   // Returns those that the vocabulary lacks, which take the ids after it.
   StringTable register_added_tokens(std::span<const AddedToken> listed) {
     StringTable extra;
@@ -72,14 +78,12 @@ struct Tokenizer::Pipeline {
           throw InputError("the added token \"{}\" has id {}, but the next free id is {}", token.content,
                            *token.id, id);
         }
-        extra.push_back(token.content);
+        extra.push_back(spelling_of(token));
       }
       (tokens[token.content] = token).id = id;
     }
     for (const auto& [content, token] : tokens) {
-      AlignedText spelling(content);
-      if (token.normalized) normalizer(spelling);
-      (token.normalized ? normalized_added : verbatim_added).add(spelling.bytes, token);
+      (token.normalized ? normalized_added : verbatim_added).add(spelling_of(token), token);
     }
     return extra;
   }

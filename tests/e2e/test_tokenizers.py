@@ -81,11 +81,17 @@ def awkward_rows(count, seed=1):
 def assert_same_tokens(folder, reference, rows, tmp_path):
     reference.no_truncation()
     reference.no_padding()
-    answers = json_lines("tokenize", folder, "--input", write_json_lines(tmp_path / "rows.jsonl", rows))
-    for row, answer in zip(rows, answers, strict=True):
+    # A file holds single texts or pairs, not both.
+    singles = [row for row in rows if "text_pair" not in row]
+    pairs = [row for row in rows if "text_pair" in row]
+    answers = []
+    for part in (singles, pairs):
+        answers += json_lines("tokenize", folder, "--input", write_json_lines(tmp_path / "rows.jsonl", part))
+    for row, answer in zip(singles + pairs, answers, strict=True):
         expected = reference.encode(row["text"], row.get("text_pair"))
         assert answer["ids"] == expected.ids, ascii(row)
         assert answer["offsets"] == [list(offsets) for offsets in expected.offsets], ascii(row)
+        assert answer["tokens"] == [reference.id_to_token(id) for id in expected.ids], ascii(row)
         assert answer["type_ids"] == expected.type_ids, ascii(row)
 
 
