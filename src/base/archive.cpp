@@ -2,6 +2,7 @@
 
 #include <archive.h>
 #include <archive_entry.h>
+#include <zlib.h>
 
 #include <algorithm>
 #include <cerrno>
@@ -15,6 +16,8 @@
 namespace clary {
 namespace {
 
+constexpr int block_bytes = 1 << 18;
+
 // It never creates a symbolic link, so a path that reads as inside the folder is inside it.
 class Extraction {
  public:
@@ -22,10 +25,16 @@ class Extraction {
       : archive_(std::move(archive)), folder_(std::move(folder)), limits_(limits) {}
 
   void run() {
-    archive_read_support_filter_gzip(reader_.get());
+    gzip_.reset(gzopen(archive_.c_str(), "rbe"));
+    if (!gzip_) throw InputError("cannot read {}: {}", archive_.string(), std::strerror(errno));
+    gzbuffer(gzip_.get(), block_bytes / 2);
     archive_read_support_format_tar(reader_.get());
-    if (archive_read_open_filename(reader_.get(), archive_.c_str(), block_.size()) != ARCHIVE_OK)
-      throw_damaged();
+    const auto supply = [](struct archive*, void* context, const void** bytes) {
+      auto& self = *static_cast<Extraction*>(context);
+      *bytes = self.inflated_.data();
+      return self.inflate();
+    };
+    if (archive_read_open(reader_.get(), this, nullptr, supply, nullptr) != ARCHIVE_OK) throw_damaged();
     archive_entry* member = nullptr;
     for (int count = 1;; ++count) {
       const int status = archive_read_next_header(reader_.get(), &member);
@@ -37,6 +46,11 @@ class Extraction {
       }
       extract(member);
     }
+    // The checksum follows the tar's padding.
+    while (const la_ssize_t count = inflate()) {
+      if (count < 0) throw_damaged();
+      if (count == block_bytes) count_bytes(count);
+    }
     // Last, because a symbolic link may come before its target.
     for (const Link& link : links_) create(link);
   }
@@ -46,6 +60,16 @@ class Extraction {
     fs::path name;
     fs::path target;
   };
+
+  // Through zlib, because libarchive's gzip filter does not verify the checksum.
+  la_ssize_t inflate() {
+    const int count = gzread(gzip_.get(), inflated_.data(), block_bytes);
+    int status = Z_OK;
+    const char* cause = gzerror(gzip_.get(), &status);
+    if (status == Z_OK) return count;
+    archive_set_error(reader_.get(), EIO, "%s", cause);
+    return -1;
+  }
 
   [[noreturn]] void throw_damaged() const {
     const char* cause = archive_error_string(reader_.get());
@@ -91,11 +115,15 @@ class Extraction {
     }
   }
 
-  void write_contents(const fs::path& name, int64_t size) {
+  void count_bytes(int64_t size) {
     if (size > limits_.max_bytes - unpacked_bytes_) {
       throw InputError("{} unpacks to more than {} bytes", archive_.string(), limits_.max_bytes);
     }
     unpacked_bytes_ += size;
+  }
+
+  void write_contents(const fs::path& name, int64_t size) {
+    count_bytes(size);
     std::ofstream file(folder_ / name, std::ios::binary);
     while (file) {
       const la_ssize_t count = archive_read_data(reader_.get(), block_.data(), block_.size());
@@ -121,8 +149,10 @@ class Extraction {
   fs::path archive_;
   fs::path folder_;
   ArchiveLimits limits_;
+  std::unique_ptr<gzFile_s, int (*)(gzFile)> gzip_{nullptr, gzclose};
+  std::vector<char> inflated_ = std::vector<char>(block_bytes);
   std::unique_ptr<struct archive, int (*)(struct archive*)> reader_{archive_read_new(), archive_read_free};
-  std::vector<char> block_ = std::vector<char>(1 << 18);
+  std::vector<char> block_ = std::vector<char>(block_bytes);
   int64_t unpacked_bytes_ = 0;
   std::vector<Link> links_;
 };

@@ -105,8 +105,11 @@ TEST_F(ArchiveTest, EnforcesItsLimits) {
 TEST_F(ArchiveTest, ReportsDamage) {
   pack({{"weights", incompressible(600000)}});
   const std::string whole = read_file(archive_);
-  for (const std::string& damaged : {whole.substr(0, 20), whole.substr(0, whole.size() / 2),
-                                     std::string("<html>Not found</html>"), std::string()}) {
+  std::string flipped = whole;
+  flipped[whole.size() / 2] ^= 1;
+  for (const std::string& damaged :
+       {flipped, whole.substr(0, whole.size() - 4), whole.substr(0, 20), whole.substr(0, whole.size() / 2),
+        std::string("<html>Not found</html>"), std::string()}) {
     write_file(archive_, damaged);
     EXPECT_THAT(extraction_error(), HasSubstr("model.tar.gz is truncated, damaged or not")) << damaged.size();
   }

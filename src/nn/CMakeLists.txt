@@ -1,0 +1,1 @@
+clary_layer(nn PUBLIC clary_kernels)
