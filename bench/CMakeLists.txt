@@ -1,0 +1,2 @@
+add_executable(time_forward time_forward.cpp)
+target_link_libraries(time_forward PRIVATE clary_models)

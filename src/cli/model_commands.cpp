@@ -1,0 +1,87 @@
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <csignal>
+
+#include "base/log.h"
+#include "cli/commands.h"
+#include "train/evaluation.h"
+#include "train/fine_tune.h"
+
+namespace clary::cli {
+namespace {
+
+std::atomic<bool> stop_requested;
+std::atomic<int> stop_signal;
+
+void request_stop(int signal) {
+  stop_signal = signal;
+  stop_requested = true;
+}
+
+// A second signal ends the process at once.
+void stop_gently_on_signals() {
+  struct sigaction action{};
+  action.sa_handler = request_stop;
+  action.sa_flags = SA_RESETHAND | SA_RESTART;
+  for (const int signal : {SIGINT, SIGTERM}) sigaction(signal, &action, nullptr);
+}
+
+}  // namespace
+
+int train(const train::Options& options) {
+  const auto start_listening = []() -> const std::atomic<bool>& {
+    stop_gently_on_signals();
+    return stop_requested;
+  };
+  if (train::fine_tune(options, start_listening)) return 0;
+  log::info("stopped at a checkpoint; the same command resumes from it");
+  return 128 + stop_signal;
+}
+
+void evaluate(const EvaluateOptions& options) {
+  const auto model = models::Model::load(models::ModelSource(options.model), options.precision);
+  data::ReadOptions reading = options.reading;
+  reading.annotation = train::annotation_for(model->config.task.value());
+  reading.preferred_columns = model->config.columns;
+  train::Dataset dataset = train::make_dataset(*model, data::read_corpus(options.file, reading),
+                                               options.file.string(), options.labels);
+  const train::Evaluation result = train::evaluate(*model, dataset);
+  json::object figures{
+      {"examples", dataset.examples.size()}, {"accuracy", result.accuracy}, {"f1", result.f1},
+      {"precision", result.precision},       {"recall", result.recall},     {"loss", result.loss}};
+  if (result.auc) figures["auc"] = *result.auc;
+  if (options.as_json) return print_line(to_json(figures));
+  for (const auto& [name, value] : figures) {
+    print_line(fmt::format("{:<10} {}", name,
+                           value.is_double() ? fmt::format("{:.4f}", value.get_double()) : to_json(value)));
+  }
+}
+
+void compile(const compile::Options& options, bool as_json) {
+  const compile::Report report = compile::compile_model(options);
+  const compile::Agreement& agreement = report.agreement;
+  if (as_json) {
+    return print_line(to_json(
+        json::object{{"agreement", agreement.share()},
+                     {"unit", agreement.unit},
+                     {"compared", agreement.compared},
+                     {"near_ties", agreement.near_ties},
+                     {"wide_layers", json::array(report.wide_layers.begin(), report.wide_layers.end())},
+                     {"fp32_bytes", report.fp32_bytes},
+                     {"compiled_bytes", report.compiled_bytes},
+                     {"speed_up", report.speed_up}}));
+  }
+  const auto megabytes = [](size_t bytes) { return static_cast<double>(bytes) / 1e6; };
+  print_line(fmt::format("agreement  {:.2f}% of {} {} match fp32, in {} unseen texts ({} near-ties left out)",
+                         100 * agreement.share(), agreement.compared, agreement.unit, report.checked_texts,
+                         agreement.near_ties));
+  print_line(
+      fmt::format("layers     {} of {} in int8", report.layers - report.wide_layers.size(), report.layers));
+  print_line(fmt::format("size       {:.1f} MB, from {:.1f} MB in fp32", megabytes(report.compiled_bytes),
+                         megabytes(report.fp32_bytes)));
+  print_line(fmt::format("speed-up   {:.1f}x over fp32 on this machine", report.speed_up));
+  print_line(fmt::format("saved to   {}", options.output.string()));
+}
+
+}  // namespace clary::cli

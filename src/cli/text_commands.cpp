@@ -1,0 +1,112 @@
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdio>
+#include <cstring>
+
+#include "base/log.h"
+#include "base/unicode.h"
+#include "cli/commands.h"
+#include "serve/answers.h"
+
+namespace clary::cli {
+namespace {
+
+std::vector<data::Example> read_inputs(const TextInputs& inputs, const data::Columns& remembered) {
+  if (!inputs.texts.empty()) {
+    std::vector<data::Example> examples;
+    for (const std::string& text : inputs.texts) {
+      require_utf8(text, fmt::format("text {}", examples.size() + 1));
+      examples.push_back({text});
+    }
+    return examples;
+  }
+  if (inputs.file.empty() && isatty(STDIN_FILENO))
+    throw InputError("give some texts, or a file with --input");
+  data::ReadOptions reading = inputs.reading;
+  reading.annotation = data::Annotation::none;
+  reading.preferred_columns = remembered;
+  reading.keep_empty_texts = true;
+  return data::read_corpus(inputs.file.empty() ? "-" : inputs.file, reading).examples;
+}
+
+// A model of pairs takes the command line's texts two at a time.
+std::vector<data::Example> paired_up(const std::vector<data::Example>& texts) {
+  if (texts.size() % 2 != 0)
+    throw InputError("this model was trained on pairs; give the texts two at a time");
+  std::vector<data::Example> pairs;
+  for (size_t i = 0; i < texts.size(); i += 2) pairs.push_back({texts[i].text, texts[i + 1].text});
+  return pairs;
+}
+
+}  // namespace
+
+void print_line(std::string_view line) {
+  if (std::fwrite(line.data(), 1, line.size(), stdout) != line.size() || std::fputc('\n', stdout) == EOF) {
+    throw Error("cannot write the output: {}", std::strerror(errno));
+  }
+}
+
+void tokenize(const TokenizeOptions& options) {
+  const text::Tokenizer tokenizer(
+      models::ModelSource(options.model, models::ModelSource::Need::tokenizer).folder());
+  for (const data::Example& input : read_inputs(options.inputs, {})) {
+    const std::vector<text::Token> first = tokenizer.tokenize(input.text);
+    json::array ids;
+    json::array offsets;
+    json::array pieces;
+    json::array types;
+    for (const text::Token& token :
+         input.pair ? tokenizer.frame(first, tokenizer.tokenize(*input.pair)) : tokenizer.frame(first)) {
+      ids.emplace_back(token.id);
+      offsets.emplace_back(json::array{token.start, token.end});
+      pieces.emplace_back(tokenizer.piece(token.id));
+      types.emplace_back(token.type);
+    }
+    print_line(to_json(json::object{{"ids", std::move(ids)},
+                                    {"offsets", std::move(offsets)},
+                                    {"tokens", std::move(pieces)},
+                                    {"type_ids", std::move(types)}}));
+  }
+}
+
+void predict(const PredictOptions& options) {
+  const auto model = models::Model::load(models::ModelSource(options.model), options.precision);
+  serve::Parameters parameters = serve::parse_parameters(options.parameters, model->config);
+  if (!options.parameters.contains("aggregation_strategy"))
+    parameters.aggregation = usual_aggregation(model->config);
+  std::vector<data::Example> inputs = read_inputs(options.inputs, model->config.columns);
+  const bool from_file = options.inputs.texts.empty();
+  if (!from_file && !model->config.columns.pair.empty()) inputs = paired_up(inputs);
+
+  // A file's empty rows keep their place in the output.
+  const auto is_skipped = [&](const data::Example& input) {
+    return from_file && serve::has_empty_text(input);
+  };
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (!is_skipped(inputs[i])) serve::require_answerable(inputs[i], model->config, i + 1);
+  }
+  constexpr size_t inputs_at_a_time = 256;
+  Progress progress("predicting", std::ssize(inputs));
+  int64_t cut = 0;
+  for (size_t first = 0; first < inputs.size(); first += inputs_at_a_time) {
+    const auto part = std::span(inputs).subspan(first, std::min(inputs_at_a_time, inputs.size() - first));
+    std::vector<models::Encoded> encoded;
+    for (const data::Example& input : part)
+      encoded.push_back(is_skipped(input) ? models::Encoded{} : model->encode(input, parameters.encoding));
+    model->score_all(encoded);
+    for (size_t i = 0; i < part.size(); ++i) {
+      print_line(to_json(
+          is_skipped(part[i]) ? nullptr : serve::pipeline_answer(*model, part[i], encoded[i], parameters)));
+      cut += encoded[i].truncated > 0 ? 1 : 0;
+    }
+    if (!isatty(STDOUT_FILENO)) progress.update(static_cast<int64_t>(first + part.size()));
+  }
+  if (const auto empty = std::ranges::count_if(inputs, is_skipped))
+    log::warning("skipped {} rows with no text; their answer is null", empty);
+  if (cut > 0)
+    log::warning("{} of {} texts were cut to {} tokens", cut, inputs.size(),
+                 parameters.encoding.max_length.value_or(model->config.max_length));
+}
+
+}  // namespace clary::cli

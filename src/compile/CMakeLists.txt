@@ -1,0 +1,1 @@
+clary_layer(compile PUBLIC clary_models)

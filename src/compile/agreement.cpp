@@ -1,0 +1,79 @@
+#include "compile/agreement.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "models/entities.h"
+#include "models/scores.h"
+
+namespace clary::compile {
+namespace {
+
+bool is_near_tie(std::span<const float> logits, double margin) {
+  std::vector<float> scores = models::scores_of(logits);
+  if (scores.size() < 2) return false;
+  std::ranges::partial_sort(scores, scores.begin() + 2, std::greater());
+  return scores[0] - scores[1] < margin;
+}
+
+void count(Agreement& agreement, bool near_tie, bool same) {
+  agreement.near_ties += near_tie ? 1 : 0;
+  agreement.compared += near_tie ? 0 : 1;
+  agreement.same += !near_tie && same ? 1 : 0;
+}
+
+Agreement compare_rows(const models::Model& model, const Texts& reference,
+                       std::span<const models::Encoded> other, double margin) {
+  Agreement agreement{model.config.task == models::Task::text_classification ? "labels" : "token tags"};
+  for (size_t i = 0; i < other.size(); ++i) {
+    for (int row = 0; row < other[i].result_rows(); ++row) {
+      const std::span<const float> expected = model.logits(reference.inputs[i], row);
+      const std::span<const float> actual = model.logits(other[i], row);
+      if (!model.config.independent_labels) {
+        count(agreement, is_near_tie(expected, margin),
+              models::index_of_highest(expected) == models::index_of_highest(actual));
+        continue;
+      }
+      for (size_t label = 0; label < expected.size(); ++label) {
+        count(agreement, is_near_tie(std::array{expected[label], 0.0F}, margin),
+              (expected[label] > 0) == (actual[label] > 0));
+      }
+    }
+  }
+  return agreement;
+}
+
+Agreement compare_entities(const models::Model& model, const Texts& reference,
+                           std::span<const models::Encoded> other, double margin) {
+  Agreement agreement{"entities"};
+  for (size_t i = 0; i < other.size(); ++i) {
+    const models::Encoded& scored = reference.inputs[i];
+    std::map<data::Span, int> finders;
+    for (const models::Encoded* side : {&scored, &other[i]}) {
+      for (const data::Span& span : predicted_spans(model, reference.examples[i], *side)) ++finders[span];
+    }
+    for (const auto& [span, sides] : finders) {
+      const auto [first, end] = models::tokens_in(span, scored.tokens);
+      bool near_tie = false;
+      for (int token = std::max(first - 1, 0); token < std::min(end + 1, scored.result_rows()); ++token) {
+        near_tie = near_tie || is_near_tie(model.logits(scored, token), margin);
+      }
+      count(agreement, near_tie, sides > 1);
+    }
+  }
+  return agreement;
+}
+
+}  // namespace
+
+Agreement compare(const models::Model& model, const Texts& reference, std::span<const models::Encoded> other,
+                  double tie_margin) {
+  if (model.config.task == models::Task::token_classification) {
+    if (const Agreement entities = compare_entities(model, reference, other, tie_margin);
+        entities.compared > 0)
+      return entities;
+  }
+  return compare_rows(model, reference, other, tie_margin);
+}
+
+}  // namespace clary::compile

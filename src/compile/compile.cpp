@@ -1,0 +1,111 @@
+#include "compile/compile.h"
+
+#include <algorithm>
+
+#include "base/log.h"
+#include "compile/candidate.h"
+#include "models/output_folder.h"
+#include "models/weights.h"
+
+namespace clary::compile {
+namespace {
+
+double seconds_to_score(const models::Model& model, std::span<models::Encoded> inputs, std::string title) {
+  Progress progress(std::move(title), std::ssize(inputs));
+  const Stopwatch stopwatch;
+  model.score_all(inputs, &progress);
+  return stopwatch.seconds();
+}
+
+std::vector<data::Example> read_texts(const Options& options, const models::Config& config) {
+  if (options.data.empty()) {
+    log::warning(
+        "no --data, so the check is weaker: it uses a small built-in sample, which may be unlike your text");
+    return built_in_sample(!config.columns.pair.empty());
+  }
+  data::ReadOptions reading = options.reading;
+  reading.annotation = data::Annotation::none;
+  reading.preferred_columns = config.columns;
+  return data::read_corpus(options.data, reading).examples;
+}
+
+// Asks for twice what the check will, so that a model which passes here rarely fails there by chance.
+void choose_wide_layers(Candidate& candidate, const Texts& selection, const Options& options) {
+  std::vector<models::Encoded> inputs = selection.inputs;
+  for (int wide = std::min(options.wide_layers, candidate.layer_count());;
+       wide = std::min(std::max(2 * wide, 2), candidate.layer_count())) {
+    candidate.keep_wide(wide, selection);
+    if (wide == candidate.layer_count()) return;
+    seconds_to_score(candidate.model(), inputs, "trying int8");
+    const Agreement agreement = compare(candidate.model(), selection, inputs, options.tie_margin);
+    log::info("with {} of {} layers wide, {} of {} {} agree on the selection texts", wide,
+              candidate.layer_count(), agreement.same, agreement.compared, agreement.unit);
+    if (2 * static_cast<double>(agreement.compared - agreement.same) <=
+        (1 - options.min_agreement) * static_cast<double>(agreement.compared))
+      return;
+  }
+}
+
+void require_agreement(const Report& report, const Options& options) {
+  const Agreement& agreement = report.agreement;
+  if (agreement.compared == 0 && options.min_agreement > 0) {
+    throw CheckFailed(
+        "all {} {} of the check are near-ties, so nothing could be compared and no model was written. "
+        "Train the model further, pass --data that it is surer of, or lower --tie-margin.",
+        agreement.near_ties, agreement.unit);
+  }
+  if (agreement.share() < options.min_agreement) {
+    throw CheckFailed(
+        "the compiled model agrees with fp32 on {:.2f}% of {} {}, below {:g}%, so no model was written. "
+        "Keep more than {} layers wide with --wide-layers, give more --data, or lower --min-agreement.",
+        100 * agreement.share(), agreement.compared, agreement.unit, 100 * options.min_agreement,
+        report.wide_layers.size());
+  }
+}
+
+size_t bytes_of(const models::Network& network) {
+  size_t bytes = 0;
+  for (const models::Module& module : network.modules())
+    bytes += module.weight->bytes() + (module.bias != nullptr ? module.bias->bytes() : 0);
+  return bytes;
+}
+
+}  // namespace
+
+Report compile_model(const Options& options) {
+  const models::ModelSource source(options.model);
+  const models::Config config = read_config(source);
+  if (config.compiled) throw InputError("{} is already compiled", options.model);
+  if (config.regression)
+    throw InputError("{} is a regression model, which has no labels to check int8 against", options.model);
+  models::OutputFolder output(options.output, source);
+  // A compiled model can be made again; a trained one may be the only copy.
+  if (const auto existing = output.existing_model(); !options.overwrite && !(existing && existing->compiled))
+    output.require_no_model();
+
+  const auto reference = models::Model::load(source, nn::Precision::fp32, models::Model::Keep::weights);
+  Split split = split_texts(*reference, read_texts(options, config));
+  log::info("{} texts calibrate, {} choose the layers that stay wide, and {} only check",
+            split.calibration.inputs.size(), split.selection.inputs.size(), split.check.inputs.size());
+  seconds_to_score(*reference, split.selection.inputs, "running fp32");
+  // Stops at damaged weights before they are rounded.
+  reference->logits(split.selection.inputs[0]);
+  Candidate candidate(source, *reference, split.calibration);
+  choose_wide_layers(candidate, split.selection, options);
+
+  std::vector<models::Encoded> compiled = split.check.inputs;
+  const double fp32_seconds = seconds_to_score(*reference, split.check.inputs, "checking fp32");
+  const double compiled_seconds = seconds_to_score(candidate.model(), compiled, "checking int8");
+  Report report{.agreement = compare(*reference, split.check, compiled, options.tie_margin),
+                .checked_texts = compiled.size(),
+                .layers = candidate.layer_count(),
+                .wide_layers = candidate.wide_layer_names(),
+                .fp32_bytes = bytes_of(reference->network),
+                .speed_up = fp32_seconds / compiled_seconds};
+  require_agreement(report, options);
+  output.publish(candidate.model());
+  report.compiled_bytes = fs::file_size(options.output / weights_file_name(candidate.model().config));
+  return report;
+}
+
+}  // namespace clary::compile

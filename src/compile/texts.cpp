@@ -1,0 +1,56 @@
+#include "compile/texts.h"
+
+#include <algorithm>
+#include <array>
+#include <set>
+
+#include "base/error.h"
+
+namespace clary::compile {
+namespace {
+
+constexpr size_t fewest_texts = 10;
+
+struct Part {
+  Texts& texts;
+  // A part is full when it has both.
+  int64_t tokens_wanted;
+  size_t texts_wanted;
+  int64_t tokens = 0;
+
+  bool full() const { return tokens >= tokens_wanted && texts.inputs.size() >= texts_wanted; }
+};
+
+}  // namespace
+
+Split split_texts(const models::Model& model, std::vector<data::Example> examples) {
+  Split split;
+  // Every token of an entity model's text is evidence; a classifier gives one answer for each text.
+  const size_t answers = model.config.task == models::Task::text_classification ? 1 : 0;
+  std::array parts{Part{split.check, 30'000, 500 * answers}, Part{split.selection, 20'000, 300 * answers},
+                   Part{split.calibration, 8'000, 64 * answers}};
+  constexpr std::array turns{0, 1, 2, 0, 1};
+  std::set<std::vector<int>> seen;
+  size_t turn = 0;
+  for (const int index : Random(0).permutation(examples.size())) {
+    if (std::ranges::all_of(parts, &Part::full)) break;
+    data::Example& example = examples[index];
+    // Entities are compared as they are served, without the file's word boundaries.
+    example.words.clear();
+    models::Encoded input = model.encode(example);
+    if (input.sequences.empty() || !seen.insert(input.sequences[0].ids).second) continue;
+    while (parts[turns[turn % turns.size()]].full()) ++turn;
+    Part& part = parts[turns[turn++ % turns.size()]];
+    part.tokens += input.length();
+    part.texts.examples.push_back(std::move(example));
+    part.texts.inputs.push_back(std::move(input));
+  }
+  if (seen.size() < fewest_texts && !std::ranges::all_of(parts, &Part::full)) {
+    throw InputError(
+        "compiling needs at least {} different texts, and the data has {}. A few hundred make a good check.",
+        fewest_texts, seen.size());
+  }
+  return split;
+}
+
+}  // namespace clary::compile

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <vector>
+
+#include "models/model.h"
+
+namespace clary::compile {
+
+// The two lists run in step.
+struct Texts {
+  std::vector<data::Example> examples;
+  std::vector<models::Encoded> inputs;
+};
+
+// No text is in two parts.
+struct Split {
+  Texts calibration;
+  Texts selection;
+  Texts check;
+};
+
+// Of a large file it takes only as much as each part needs.
+Split split_texts(const models::Model& model, std::vector<data::Example> examples);
+
+// Model-written sentences, for when the user gives none.
+std::vector<data::Example> built_in_sample(bool pairs);
+
+}  // namespace clary::compile

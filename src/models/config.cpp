@@ -1,0 +1,205 @@
+#include "models/config.h"
+
+#include <algorithm>
+#include <map>
+
+#include "base/error.h"
+
+namespace clary::models {
+namespace {
+
+constexpr int64_t format_version = 1;
+// Far above any real model, and low enough that sizes and int8 sums stay within 32 bits.
+constexpr int max_width = 1 << 15;
+constexpr int max_layers = 512;
+constexpr int max_rows = 1 << 22;
+
+std::string_view class_suffix(Task task) {
+  return task == Task::text_classification ? "ForSequenceClassification" : "ForTokenClassification";
+}
+
+int size_setting(const json::object& settings, std::string_view key, int least, int most,
+                 std::optional<int> usual = {}) {
+  const std::optional<int64_t> value = json_member<int64_t>(settings, key);
+  if (!value && !usual) throw InputError("\"{}\" is missing", key);
+  if (value && (*value < least || *value > most))
+    throw InputError("\"{}\" is {}, outside {} to {}", key, *value, least, most);
+  return value ? static_cast<int>(*value) : *usual;
+}
+
+float fraction_setting(const json::object& settings, std::string_view key, float usual) {
+  const double value = json_member<double>(settings, key).value_or(usual);
+  if (value < 0 || value >= 1) throw InputError("\"{}\" is {}, outside 0 to 1", key, value);
+  return static_cast<float>(value);
+}
+
+template <class Container>
+const Container& member_or_empty(const json::object& settings, std::string_view key) {
+  static const Container empty;
+  const json::value* value = settings.if_contains(key);
+  if (value == nullptr || value->is_null()) return empty;
+  if constexpr (std::is_same_v<Container, json::object>) {
+    if (value->is_object()) return value->get_object();
+  } else {
+    if (value->is_array()) return value->get_array();
+  }
+  throw InputError("\"{}\" has the wrong type", key);
+}
+
+std::string first_class_name(const json::object& settings) {
+  const auto& names = member_or_empty<json::array>(settings, "architectures");
+  return names.empty() || !names[0].is_string() ? "" : std::string(names[0].get_string());
+}
+
+const Family& family_of(const json::object& settings) {
+  const std::optional<std::string> model_type = json_member<std::string>(settings, "model_type");
+  const std::string class_name = first_class_name(settings);
+  for (const Family& family : families()) {
+    if (model_type ? *model_type == family.model_type : class_name.starts_with(family.class_prefix))
+      return family;
+  }
+  throw InputError(
+      "the architecture \"{}\" is not supported. Choose a BERT, RoBERTa, XLM-R or DistilBERT model, such as "
+      "roberta-base.",
+      model_type.value_or(class_name));
+}
+
+kernels::Activation activation_named(const std::string& name) {
+  using enum kernels::Activation;
+  static const std::map<std::string, kernels::Activation> known{{"gelu", gelu},
+                                                                {"gelu_python", gelu},
+                                                                {"gelu_new", gelu_tanh},
+                                                                {"gelu_fast", gelu_tanh},
+                                                                {"gelu_pytorch_tanh", gelu_tanh},
+                                                                {"relu", relu}};
+  if (!known.contains(name))
+    throw InputError("the activation \"{}\" is not supported; choose a model with GELU or ReLU", name);
+  return known.at(name);
+}
+
+void read_encoder(const json::object& settings, Config& config) {
+  const Family& family = *config.family;
+  const ConfigKeys& keys = family.keys;
+  if (json_member<std::string>(settings, "position_embedding_type").value_or("absolute") != "absolute" ||
+      json_member<bool>(settings, "is_decoder").value_or(false)) {
+    throw InputError(
+        "relative positions and decoders are not supported; choose a plain encoder, such as roberta-base");
+  }
+  config.vocabulary_size = size_setting(settings, "vocab_size", 1, max_rows);
+  config.hidden = size_setting(settings, keys.hidden, 1, max_width);
+  config.layers = size_setting(settings, keys.layers, 1, max_layers);
+  config.heads = size_setting(settings, keys.heads, 1, config.hidden);
+  if (config.hidden % config.heads != 0)
+    throw InputError("\"{}\" is not a multiple of \"{}\"", keys.hidden, keys.heads);
+  config.intermediate = size_setting(settings, keys.intermediate, 1, max_width);
+  config.positions = size_setting(settings, "max_position_embeddings", 4, max_width, 512);
+  if (family.offsets_positions)
+    config.first_position = size_setting(settings, "pad_token_id", 0, config.positions - 4, 1) + 1;
+  if (family.has_token_types) config.token_types = size_setting(settings, "type_vocab_size", 1, max_width, 2);
+  config.norm_epsilon = fraction_setting(settings, "layer_norm_eps", 1e-12F);
+  config.activation = activation_named(json_member<std::string>(settings, keys.activation).value_or("gelu"));
+  config.dropout = fraction_setting(settings, keys.dropout, 0.1F);
+  config.attention_dropout = fraction_setting(settings, keys.attention_dropout, 0.1F);
+  config.sequence_head_dropout = fraction_setting(settings, keys.sequence_head_dropout, config.dropout);
+  config.token_head_dropout = fraction_setting(settings, keys.token_head_dropout, config.dropout);
+}
+
+void read_head(const json::object& settings, Config& config) {
+  for (const Task task : {Task::text_classification, Task::token_classification}) {
+    if (first_class_name(settings).ends_with(class_suffix(task))) config.task = task;
+  }
+  if (!config.task) return;
+  const auto& names = member_or_empty<json::object>(settings, "id2label");
+  const int count =
+      names.empty() ? size_setting(settings, "num_labels", 1, max_rows, 2) : static_cast<int>(names.size());
+  for (int id = 0; id < count; ++id) {
+    const json::value name = names.empty()                        ? json::value(fmt::format("LABEL_{}", id))
+                             : names.contains(std::to_string(id)) ? names.at(std::to_string(id))
+                                                                  : nullptr;
+    if (name.is_null() || name.is_structured()) throw InputError("\"id2label\" has no name for {}", id);
+    config.labels.push_back(
+        {name.is_string() ? std::string(name.get_string()) : to_json(name), to_json(name)});
+  }
+  const std::string problem = json_member<std::string>(settings, "problem_type").value_or("");
+  config.regression = problem == "regression";
+  config.independent_labels = problem == "multi_label_classification" || count == 1;
+}
+
+void read_notes(const json::object& notes, Config& config) {
+  if (json_member<int64_t>(notes, "format").value_or(format_version) > format_version) {
+    throw InputError("this model was written by a newer Clary; upgrade to use it");
+  }
+  config.max_length =
+      size_setting(notes, "max_length", 3, config.longest_possible(), config.longest_possible());
+  const auto text = [&](std::string_view key) { return json_member<std::string>(notes, key).value_or(""); };
+  config.columns = {text("text_column"), text("pair_column"), text("label_column")};
+  config.training_id = text("training_id");
+  config.compiled = json_member<bool>(notes, "compiled").value_or(false);
+  // By name, because transformers keeps these notes when it gives the model new labels.
+  const auto& values = member_or_empty<json::object>(notes, "label_values");
+  for (data::Label& label : config.labels) {
+    if (const json::value* value = values.if_contains(label.name)) label.json = to_json(*value);
+  }
+}
+
+template <class Read>
+auto naming_the_file(const fs::path& config_file, const Read& read) {
+  const json::object settings = read_json_object(config_file);
+  try {
+    return read(settings);
+  } catch (const InputError& error) {
+    throw InputError("{}: {}", config_file.string(), error.what());
+  }
+}
+
+}  // namespace
+
+std::string_view task_name(Task task) {
+  return task == Task::text_classification ? "text-classification" : "token-classification";
+}
+
+void require_supported_architecture(const fs::path& config_file) { naming_the_file(config_file, family_of); }
+
+Config read_config(const fs::path& config_file) {
+  return naming_the_file(config_file, [](const json::object& settings) {
+    Config config{.family = &family_of(settings), .original = settings};
+    read_encoder(settings, config);
+    read_head(settings, config);
+    read_notes(member_or_empty<json::object>(settings, "clary"), config);
+    return config;
+  });
+}
+
+void write_config(const Config& config, const fs::path& config_file) {
+  json::object settings = config.original;
+  for (const char* outdated :
+       {"_name_or_path", "_num_labels", "num_labels", "finetuning_task", "torch_dtype", "dtype"})
+    settings.erase(outdated);
+  if (!config.independent_labels && !config.regression) settings.erase("problem_type");
+  settings["model_type"] = config.family->model_type;
+  settings["architectures"] =
+      json::array{fmt::format("{}{}", config.family->class_prefix, class_suffix(config.task.value()))};
+  json::object names;
+  json::object ids;
+  json::object values;
+  for (size_t id = 0; id < config.labels.size(); ++id) {
+    const data::Label& label = config.labels[id];
+    names[std::to_string(id)] = label.name;
+    ids[label.name] = id;
+    if (json::value value = parse_json(label.json, "a label"); !value.is_string())
+      values[label.name] = std::move(value);
+  }
+  settings["id2label"] = names;
+  settings["label2id"] = ids;
+  settings["clary"] = {{"format", format_version},
+                       {"max_length", config.max_length},
+                       {"text_column", config.columns.text},
+                       {"pair_column", config.columns.pair},
+                       {"label_column", config.columns.label},
+                       {"label_values", values},
+                       {"training_id", config.training_id},
+                       {"compiled", config.compiled}};
+  write_file(config_file, to_indented_json(settings));
+}
+
+}  // namespace clary::models

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/json.h"
+#include "data/corpus.h"
+#include "models/family.h"
+
+namespace clary::models {
+
+enum class Task { text_classification, token_classification };
+
+std::string_view task_name(Task task);
+
+// A model's config.json: what transformers defines, and Clary's own notes under the key "clary".
+struct Config {
+  const Family* family = nullptr;
+  int vocabulary_size = 0;
+  int hidden = 0;
+  int layers = 0;
+  int heads = 0;
+  int intermediate = 0;
+  int positions = 0;
+  int first_position = 0;
+  int token_types = 0;
+  float norm_epsilon = 0;
+  kernels::Activation activation = kernels::Activation::gelu;
+  float dropout = 0;
+  float attention_dropout = 0;
+  float sequence_head_dropout = 0;
+  float token_head_dropout = 0;
+
+  // None for a model that has not been fine-tuned.
+  std::optional<Task> task;
+  std::vector<data::Label> labels;
+  // Each label has a probability of its own.
+  bool independent_labels = false;
+  // The logits are the answer.
+  bool regression = false;
+
+  // The most tokens in one sequence, special ones included.
+  int max_length = 0;
+  data::Columns columns;
+  // Identifies the run that trained the model; empty if Clary did not.
+  std::string training_id;
+  bool compiled = false;
+
+  json::object original;
+
+  int longest_possible() const { return positions - first_position; }
+};
+
+// A fault is an InputError that names the file.
+Config read_config(const fs::path& config_file);
+void require_supported_architecture(const fs::path& config_file);
+
+// The original settings, with the task, the labels and Clary's notes brought up to date.
+void write_config(const Config& config, const fs::path& config_file);
+
+}  // namespace clary::models

@@ -1,0 +1,127 @@
+#include "models/model.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/error.h"
+#include "models/weights.h"
+
+namespace clary::models {
+
+using nn::Precision;
+
+Config read_config(const ModelSource& source) { return read_config(source.folder() / "config.json"); }
+
+int batch_token_budget() { return std::clamp(264 * kernels::cpu_threads(), 528, 4224); }
+
+std::vector<Piece> pieces_of(std::span<Encoded> inputs) {
+  std::vector<Piece> pieces;
+  for (Encoded& input : inputs) {
+    for (size_t index = 0; index < input.sequences.size(); ++index) pieces.push_back({&input, index});
+  }
+  return pieces;
+}
+
+Model::Model(const ModelSource& source, Config settings,
+             std::shared_ptr<const text::Tokenizer> shared_tokenizer)
+    : config(std::move(settings)),
+      tokenizer(shared_tokenizer ? std::move(shared_tokenizer)
+                                 : std::make_shared<text::Tokenizer>(source.folder())),
+      network(config),
+      source_folder_(source.folder()) {
+  if (tokenizer->vocabulary_size() > config.vocabulary_size) {
+    throw InputError(
+        "{}: the tokenizer has {} tokens but the model only {}. Use the tokenizer that it was trained with.",
+        source.reference(), tokenizer->vocabulary_size(), config.vocabulary_size);
+  }
+}
+
+std::unique_ptr<Model> Model::load(const ModelSource& source, std::optional<Precision> precision, Keep keep) {
+  Config config = read_config(source);
+  if (!config.task) {
+    throw InputError(
+        "{0} has no head for text or token classification. Fine-tune it first: clary train --model {0} "
+        "--train FILE --output DIR",
+        source.reference());
+  }
+  if (config.compiled && precision) {
+    throw InputError(
+        "{} is compiled to int8. Leave out --precision, or use the model that it was compiled from.",
+        source.reference());
+  }
+  auto model = std::make_unique<Model>(source, std::move(config));
+  model->set_precision(precision);
+  const StoredWeights stored(source.folder(), model->config);
+  for (const Module& module : model->network.modules()) {
+    stored.load(module);
+    if (module.linear == nullptr) continue;
+    module.linear->precision = model->precision_of(module);
+    module.linear->pack(model->kernels);
+    if (keep == Keep::packed_only) module.linear->keep_only_packed();
+  }
+  return model;
+}
+
+void Model::set_precision(std::optional<Precision> wanted) {
+  if (wanted == Precision::bf16 && !kernels.has_bf16)
+    throw InputError("this CPU has no bf16 instructions; leave out --precision");
+  precision = wanted.value_or(kernels.has_bf16 ? Precision::bf16 : Precision::fp32);
+}
+
+Precision Model::precision_of(const Module& module) const {
+  if (module.weight->type == nn::Type::i8) return Precision::int8;
+  return module.role == Module::Role::head_linear ? Precision::fp32 : precision;
+}
+
+std::string_view Model::precision_name() const {
+  return config.compiled ? "int8" : precision == Precision::bf16 ? "bf16" : "fp32";
+}
+
+void Model::score(std::span<const Piece> pieces) const {
+  std::vector<const Sequence*> sequences;
+  for (const Piece& piece : pieces) sequences.push_back(&piece.sequence());
+  const Batch batch(sequences, config);
+  nn::Pass pass(kernels, precision);
+  pass.observe_input = observe_input;
+  const nn::Tensor rows = network(pass, batch);
+  const size_t width = rows.cols;
+  for (size_t i = 0; i < pieces.size(); ++i) {
+    const Sequence& sequence = *sequences[i];
+    const int first = config.task == Task::text_classification ? static_cast<int>(i)
+                                                               : batch.offsets[i] + sequence.first_scored;
+    std::vector<float>& result = pieces[i].input->logits;
+    result.resize(pieces[i].input->result_rows() * width);
+    std::copy_n(rows.row(first), sequence.scored * width, result.data() + sequence.result_row * width);
+  }
+}
+
+void Model::score_all(std::span<Encoded> inputs, Progress* progress) const {
+  const std::vector<Piece> pieces = pieces_of(inputs);
+  for (std::span rest(pieces); !rest.empty();) {
+    size_t count = 1;
+    int tokens = rest[0].sequence().length();
+    while (count < rest.size() && (tokens += rest[count].sequence().length()) <= batch_token_budget())
+      ++count;
+    score(rest.first(count));
+    if (progress != nullptr) progress->update(rest[count - 1].input - inputs.data());
+    rest = rest.subspan(count);
+  }
+}
+
+std::span<const float> Model::logits(const Encoded& input, int row) const {
+  const auto values = std::span(input.logits).subspan(row * config.labels.size(), config.labels.size());
+  if (!std::ranges::all_of(values, [](float value) { return std::isfinite(value); })) {
+    throw Error("the model's output is not a number: its weights are damaged, or its training diverged");
+  }
+  return values;
+}
+
+void Model::save(const fs::path& folder) const {
+  for (const std::string_view name : text::Tokenizer::file_names()) {
+    if (fs::exists(source_folder_ / name)) write_file(folder / name, read_file(source_folder_ / name));
+  }
+  write_weights(network, folder / weights_file_name(config));
+  write_config(config, folder / "config.json");
+}
+
+}  // namespace clary::models

@@ -1,0 +1,1 @@
+clary_layer(train PUBLIC clary_models)

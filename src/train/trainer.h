@@ -1,0 +1,45 @@
+#pragma once
+
+#include <atomic>
+
+#include "train/checkpoint.h"
+#include "train/options.h"
+
+namespace clary::train {
+
+// The training loop. The model, the datasets and the options must outlive it.
+class Trainer {
+ public:
+  // `validation` may be empty.
+  Trainer(models::Model& model, Dataset& training, Dataset& validation, const Options& options);
+
+  // A hash of the recipe, the data and the starting weights.
+  std::string run_id() const;
+
+  // Goes on from the checkpoint, if there is one, and leaves the best weights in the model. If
+  // `stop` is raised first, saves a checkpoint and returns false.
+  bool run(const Checkpoints& checkpoints, const std::atomic<bool>& stop);
+
+ private:
+  struct Item {
+    const models::Sequence* sequence;
+    std::span<const int> targets;
+  };
+
+  double take_step(std::span<const int> batch);
+  double accumulate_gradient(std::span<const int> items, float scale, Random dropout_seeds);
+  void end_epoch();
+  bool finished() const;
+  int64_t epoch_of(int64_t step) const { return (step + steps_per_epoch_ - 1) / steps_per_epoch_; }
+
+  models::Model& model_;
+  Dataset& validation_;
+  const Options& options_;
+  std::vector<Item> items_;
+  Recipe recipe_;
+  int64_t steps_per_epoch_;
+  nn::AdamW optimizer_;
+  RunState state_;
+};
+
+}  // namespace clary::train

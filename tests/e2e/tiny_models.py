@@ -1,0 +1,96 @@
+"""Tiny models with random weights, written without PyTorch, and text that they can learn."""
+
+import json
+import random
+import string
+
+import numpy as np
+from safetensors.numpy import save_file
+
+GOOD = ["great", "lovely", "perfect", "superb"]
+BAD = ["awful", "broken", "poor", "useless"]
+FILLER = ["the", "dress", "is", "and", "was", "very", "this", "fit", "met", "in", "we", "saw"]
+PEOPLE = ["alice", "bob", "carol", "dmitri"]
+PLACES = ["paris", "tokyo", "lima", "oslo"]
+CHARACTERS = list(string.ascii_lowercase + string.digits)
+VOCABULARY = [
+    *["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", ".", ",", "!", "東", "京"],
+    *CHARACTERS,
+    *["##" + character for character in CHARACTERS],
+    *GOOD + BAD + FILLER + PEOPLE + PLACES,
+]
+TAGS = ["O", "B-PER", "I-PER", "B-LOC", "I-LOC"]
+HEADS = {"text": "BertForSequenceClassification", "token": "BertForTokenClassification", None: "BertModel"}
+
+
+def make_model(folder, head="text", labels=("negative", "positive"), hidden=32, positions=64, spread=0.2):
+    generator = np.random.default_rng(0)
+    weights = {}
+
+    def add(name, *shape, mean=0.0, bias=True):
+        weights[f"{name}.weight"] = generator.normal(mean, spread, shape).astype(np.float32)
+        if bias:
+            weights[f"{name}.bias"] = generator.normal(0, spread / 10, shape[0]).astype(np.float32)
+
+    for table, rows in [("word", len(VOCABULARY)), ("position", positions), ("token_type", 2)]:
+        add(f"bert.embeddings.{table}_embeddings", rows, hidden, bias=False)
+    add("bert.embeddings.LayerNorm", hidden, mean=1)
+    for layer in ["bert.encoder.layer.0", "bert.encoder.layer.1"]:
+        for part in ["self.query", "self.key", "self.value", "output.dense"]:
+            add(f"{layer}.attention.{part}", hidden, hidden)
+        add(f"{layer}.attention.output.LayerNorm", hidden, mean=1)
+        add(f"{layer}.intermediate.dense", 2 * hidden, hidden)
+        add(f"{layer}.output.dense", hidden, 2 * hidden)
+        add(f"{layer}.output.LayerNorm", hidden, mean=1)
+    if head != "token":
+        add("bert.pooler.dense", hidden, hidden)
+    if head:
+        add("classifier", len(labels), hidden)
+
+    config = {
+        "architectures": [HEADS[head]],
+        "model_type": "bert",
+        "vocab_size": len(VOCABULARY),
+        "hidden_size": hidden,
+        "num_hidden_layers": 2,
+        "num_attention_heads": 2,
+        "intermediate_size": 2 * hidden,
+        "max_position_embeddings": positions,
+        "id2label": dict(enumerate(labels)),
+    }
+    folder.mkdir(parents=True, exist_ok=True)
+    save_file(weights, folder / "model.safetensors", {"format": "pt"})
+    (folder / "config.json").write_text(json.dumps(config))
+    (folder / "tokenizer_config.json").write_text(json.dumps({"do_lower_case": True}))
+    (folder / "vocab.txt").write_text("\n".join(VOCABULARY) + "\n")
+    return folder
+
+
+def edit_config(folder, **changes):
+    path = folder / "config.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | changes))
+
+
+def reviews(count, labels=("negative", "positive"), seed=0):
+    """Texts whose label follows from one word."""
+    generator = random.Random(seed)
+    rows = []
+    for index in range(count):
+        words = generator.choices(FILLER, k=generator.randint(3, 12))
+        words.insert(generator.randrange(len(words)), generator.choice([BAD, GOOD][index % 2]))
+        rows.append({"text": " ".join(words), "label": labels[index % 2]})
+    return rows
+
+
+def sentences_with_entities(count, seed=0):
+    """Lists of (word, tag), with names that are never next to each other."""
+    generator = random.Random(seed)
+
+    def filler():
+        return [(word, "O") for word in generator.choices(FILLER, k=generator.randint(1, 4))]
+
+    def person():
+        names = generator.choices(PEOPLE, k=1) + ["7"] * generator.randint(0, 1)
+        return list(zip(names, ["B-PER", "I-PER"], strict=False))
+
+    return [filler() + person() + filler() + [(generator.choice(PLACES), "B-LOC")] for _ in range(count)]
