@@ -8,7 +8,7 @@ target_link_libraries(clary_test_main PUBLIC GTest::gmock rapidcheck clary_base)
 # One test program per layer, from the folder of the same name.
 foreach(layer IN LISTS CLARY_LAYERS)
   file(GLOB sources CONFIGURE_DEPENDS ${layer}/*.cpp)
-  if(sources AND TARGET clary_${layer})
+  if(sources)
     add_executable(${layer}_test ${sources})
     target_link_libraries(${layer}_test PRIVATE clary_test_main clary_${layer})
     target_compile_options(${layer}_test PRIVATE -O0)

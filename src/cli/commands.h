@@ -30,6 +30,9 @@ struct PredictOptions {
   std::optional<nn::Precision> precision;
   // As in a request to /invocations.
   json::object parameters;
+  size_t limit = SIZE_MAX;
+  bool with_input = false;
+  bool logits = false;
 };
 
 struct EvaluateOptions {

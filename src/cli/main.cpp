@@ -180,6 +180,10 @@ void add_predict(CLI::App& app) {
   add_model(command, "MODEL", options->model);
   add_text_inputs(command, options->inputs);
   add_precision(command, options->precision);
+  add_number(command, "--limit", options->limit, 1, most, "Answer only this many inputs");
+  command.add_flag("--logits", options->logits,
+                   "Print the logits of each text or token, in the order of the labels");
+  command.add_flag("--with-input", options->with_input, "Print each text beside its answer");
   add_parameter<int>(command, "top_k", options->parameters, "List this many labels");
   add_parameter<std::string>(command, "function_to_apply", options->parameters,
                              "softmax, sigmoid, or none for logits");
@@ -250,9 +254,16 @@ void add_serve(CLI::App& app) {
   command.callback([options] { serve(*options); });
 }
 
+std::string version() {
+  std::string names;
+  for (const kernels::Kernels& table : kernels::runnable_cpu_kernels())
+    names.append(names.empty() ? "" : ", ").append(table.name);
+  return fmt::format("clary {}\ninstruction sets: {}", CLARY_VERSION, names);
+}
+
 int run(int argc, char** argv) {
   CLI::App app("Clary fine-tunes, compiles and serves BERT-family models.", "clary");
-  app.set_version_flag("--version", "clary " CLARY_VERSION);
+  app.set_version_flag("--version", version);
   app.require_subcommand(0, 1);
   int exit_code = success;
   add_train(app, exit_code);

@@ -1,3 +1,5 @@
+#include <fmt/compile.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -39,6 +41,22 @@ std::vector<data::Example> paired_up(const std::vector<data::Example>& texts) {
   return pairs;
 }
 
+json::value logits_of(const models::Model& model, const models::Encoded& scored) {
+  json::array rows;
+  for (int row = 0; row < scored.result_rows(); ++row) {
+    json::array& values = rows.emplace_back(json::array()).get_array();
+    for (const float logit : model.logits(scored, row)) values.emplace_back(json_number(logit));
+  }
+  return model.config.task == models::Task::text_classification ? rows.at(0) : std::move(rows);
+}
+
+json::value beside_input(const data::Example& input, json::value answer) {
+  json::object line{{"text", input.text}};
+  if (input.pair) line["text_pair"] = *input.pair;
+  line["answer"] = std::move(answer);
+  return line;
+}
+
 }  // namespace
 
 void print_line(std::string_view line) {
@@ -50,23 +68,36 @@ void print_line(std::string_view line) {
 void tokenize(const TokenizeOptions& options) {
   const text::Tokenizer tokenizer(
       models::ModelSource(options.model, models::ModelSource::Need::tokenizer).folder());
+  std::vector<std::string> quoted_pieces(tokenizer.vocabulary_size());
+  fmt::memory_buffer line;
   for (const data::Example& input : read_inputs(options.inputs, {})) {
     const std::vector<text::Token> first = tokenizer.tokenize(input.text);
-    json::array ids;
-    json::array offsets;
-    json::array pieces;
-    json::array types;
-    for (const text::Token& token :
-         input.pair ? tokenizer.frame(first, tokenizer.tokenize(*input.pair)) : tokenizer.frame(first)) {
-      ids.emplace_back(token.id);
-      offsets.emplace_back(json::array{token.start, token.end});
-      pieces.emplace_back(tokenizer.piece(token.id));
-      types.emplace_back(token.type);
-    }
-    print_line(to_json(json::object{{"ids", std::move(ids)},
-                                    {"offsets", std::move(offsets)},
-                                    {"tokens", std::move(pieces)},
-                                    {"type_ids", std::move(types)}}));
+    const std::vector<text::Token> tokens =
+        input.pair ? tokenizer.frame(first, tokenizer.tokenize(*input.pair)) : tokenizer.frame(first);
+    // Written as text, because building JSON values takes longer than tokenizing.
+    line.clear();
+    const auto add_list = [&](std::string_view opening, const auto& add_item) {
+      line.append(opening);
+      for (const text::Token& token : tokens) {
+        if (&token != tokens.data()) line.push_back(',');
+        add_item(token);
+      }
+    };
+    const fmt::appender end(line);
+    add_list(R"({"ids":[)",
+             [&](const text::Token& token) { fmt::format_to(end, FMT_COMPILE("{}"), token.id); });
+    add_list(R"(],"offsets":[)", [&](const text::Token& token) {
+      fmt::format_to(end, FMT_COMPILE("[{},{}]"), token.start, token.end);
+    });
+    add_list(R"(],"tokens":[)", [&](const text::Token& token) {
+      std::string& quoted = quoted_pieces.at(token.id);
+      if (quoted.empty()) quoted = to_json(json::value(tokenizer.piece(token.id)));
+      line.append(quoted);
+    });
+    add_list(R"(],"type_ids":[)",
+             [&](const text::Token& token) { fmt::format_to(end, FMT_COMPILE("{}"), token.type); });
+    line.append(std::string_view("]}"));
+    print_line({line.data(), line.size()});
   }
 }
 
@@ -78,6 +109,8 @@ void predict(const PredictOptions& options) {
   std::vector<data::Example> inputs = read_inputs(options.inputs, model->config.columns);
   const bool from_file = options.inputs.texts.empty();
   if (!from_file && !model->config.columns.pair.empty()) inputs = paired_up(inputs);
+
+  if (inputs.size() > options.limit) inputs.resize(options.limit);
 
   // A file's empty rows keep their place in the output.
   const auto is_skipped = [&](const data::Example& input) {
@@ -96,8 +129,10 @@ void predict(const PredictOptions& options) {
       encoded.push_back(is_skipped(input) ? models::Encoded{} : model->encode(input, parameters.encoding));
     model->score_all(encoded);
     for (size_t i = 0; i < part.size(); ++i) {
-      print_line(to_json(
-          is_skipped(part[i]) ? nullptr : serve::pipeline_answer(*model, part[i], encoded[i], parameters)));
+      json::value answer = is_skipped(part[i]) ? nullptr
+                           : options.logits    ? logits_of(*model, encoded[i])
+                                            : serve::pipeline_answer(*model, part[i], encoded[i], parameters);
+      print_line(to_json(options.with_input ? beside_input(part[i], std::move(answer)) : std::move(answer)));
       cut += encoded[i].truncated > 0 ? 1 : 0;
     }
     if (!isatty(STDOUT_FILENO)) progress.update(static_cast<int64_t>(first + part.size()));

@@ -44,3 +44,12 @@ def data_file(name):
     if not (DATA / name).exists():
         pytest.skip(f"{name} is not in {DATA}; set CLARY_TEST_DATA")
     return DATA / name
+
+
+def instruction_sets():
+    """The values of CLARY_ISA that this CPU runs."""
+    return clary("--version").stdout.split("instruction sets: ")[1].strip().split(", ")
+
+
+def evaluate(*arguments, **options):
+    return json_lines("evaluate", *arguments, "--json", **options)[0]

@@ -5,6 +5,7 @@ import random
 import string
 
 import numpy as np
+from harness import clary
 from safetensors.numpy import save_file
 
 GOOD = ["great", "lovely", "perfect", "superb"]
@@ -94,3 +95,13 @@ def sentences_with_entities(count, seed=0):
         return list(zip(names, ["B-PER", "I-PER"], strict=False))
 
     return [filler() + person() + filler() + [(generator.choice(PLACES), "B-LOC")] for _ in range(count)]
+
+
+def train_arguments(model, data, output, *options):
+    """A tiny random model needs a far higher learning rate than a pre-trained one."""
+    rate = [] if "--learning-rate" in options else ["--learning-rate", 3e-3]
+    return ["train", "--model", model, "--train", data, "--output", output, *rate, *options]
+
+
+def train(*arguments, **options):
+    return clary(*train_arguments(*arguments), **options)

@@ -78,12 +78,18 @@ struct Int8Format {
   static constexpr bool coarse = true;
 
   static HWY_INLINE Floats multiply_add(Floats sum, Words left, Words right) {
-    // Given the intrinsics, GCC 12 copies every sum to another register and back.
+    // Given the intrinsics, GCC 12 moves the sums between registers and the stack, at half the speed.
 #if defined(__AVX512VNNI__)
     asm("vpdpbusd %2, %1, %0" : "+v"(sum.raw) : "v"(left.raw), "v"(right.raw));
     return sum;
 #elif defined(__AVXVNNI__)
     asm("%{vex%} vpdpbusd %2, %1, %0" : "+x"(sum.raw) : "x"(left.raw), "x"(right.raw));
+    return sum;
+#elif defined(__x86_64__)
+    Words products;
+    asm("vpmaddwd %3, %2, %1; vpaddd %1, %0, %0"
+        : "+v"(sum.raw), "=&v"(products.raw)
+        : "v"(left.raw), "v"(right.raw));
     return sum;
 #else
     constexpr hn::ScalableTag<int16_t> shorts;

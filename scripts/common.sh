@@ -1,0 +1,51 @@
+# Shared by the other scripts, which source it. It leaves them in the project's root.
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+cache=${XDG_CACHE_HOME:-$HOME/.cache}/clary-dev
+
+install_packages() {
+  local package missing=() as_root=()
+  if ! command -v apt-get >/dev/null; then
+    echo "note: no apt here, so these are assumed to be installed: $*" >&2
+    return
+  fi
+  for package in "$@"; do
+    [ "$(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null)" = installed ] || missing+=("$package")
+  done
+  [ ${#missing[@]} -gt 0 ] || return 0
+  echo "installing ${missing[*]}" >&2
+  [ "$(id -u)" = 0 ] || as_root=(sudo)
+  "${as_root[@]}" apt-get update -qq >&2
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends "${missing[@]}" >&2
+}
+
+# install_requirements ENVIRONMENT FILE...: runs pip only when the files have changed.
+install_requirements() {
+  local environment=$1
+  shift
+  cat "$@" | cmp -s - "$environment/installed.txt" && return
+  "$environment/bin/python" -m pip install --quiet "${@/#/--requirement=}" >&2
+  cat "$@" >"$environment/installed.txt"
+}
+
+# Both set `python` to the interpreter of an environment that is kept in the cache.
+use_python() {
+  python=$cache/python/bin/python
+  if [ ! -x "$python" ]; then
+    install_packages python3 python3-venv
+    /usr/bin/python3 -m venv "$cache/python"
+  fi
+  install_requirements "$cache/python" tests/requirements.txt
+}
+
+use_python_with_peers() {
+  python=$cache/python-full/bin/python
+  if [ ! -x "$python" ] && command -v micromamba >/dev/null; then
+    # conda-forge's PyTorch comes without several gigabytes of CUDA libraries.
+    micromamba create --yes --quiet --prefix "$cache/python-full" --channel conda-forge python=3.12 pytorch-cpu pip >&2
+  elif [ ! -x "$python" ]; then
+    install_packages python3 python3-venv
+    /usr/bin/python3 -m venv "$cache/python-full"
+  fi
+  install_requirements "$cache/python-full" tests/requirements.txt tests/requirements-full.txt
+}
