@@ -89,9 +89,8 @@ def main() -> None:
                 ours.append(float(timer.stdout.readline()))
                 theirs.append(time_openvino(request))
             ratio = statistics.median(theirs) / statistics.median(ours)
-            print(
-                f"| {batch}x{tokens} | {common.median_and_range(ours)} | {common.median_and_range(theirs)} | {ratio:.2f}x |",
-                flush=True,
+            common.print_row(
+                f"{batch}x{tokens}", *map(common.median_and_range, [ours, theirs]), f"{ratio:.2f}x"
             )
 
 

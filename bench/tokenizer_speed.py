@@ -13,25 +13,27 @@ import resource
 import subprocess
 import tempfile
 import time
+from collections.abc import Callable
 from pathlib import Path
+
+import common
 
 os.environ["TOKENIZERS_PARALLELISM"] = "false"
 
 from huggingface_hub import hf_hub_download
 from tokenizers import Tokenizer
 
-CLARY = os.environ.get("CLARY_BINARY", Path(__file__).resolve().parents[1] / "build/release/clary")
 MODELS = ["google-bert/bert-base-uncased", "FacebookAI/roberta-base", "FacebookAI/xlm-roberta-base"]
 REPEATS = 3
 BATCH_SIZE = 256
 
 
-def children_time():
+def children_time() -> float:
     usage = resource.getrusage(resource.RUSAGE_CHILDREN)
     return usage.ru_utime + usage.ru_stime
 
 
-def best_time(action, clock):
+def best_time(action: Callable[[], object], clock: Callable[[], float]) -> float:
     times = []
     for _ in range(REPEATS):
         start = clock()
@@ -40,12 +42,12 @@ def best_time(action, clock):
     return min(times)
 
 
-def clary_time(*arguments):
-    command = [CLARY, "tokenize", *arguments]
+def clary_time(*arguments: str | Path) -> float:
+    command: list[str | Path] = [common.BUILD / "clary", "tokenize", *arguments]
     return best_time(lambda: subprocess.run(command, stdout=subprocess.DEVNULL, check=True), children_time)
 
 
-def compare(model, texts, rows_path):
+def compare(model: str, texts: list[str], rows_path: Path) -> None:
     path = (
         Path(model, "tokenizer.json")
         if Path(model).is_dir()
@@ -55,7 +57,7 @@ def compare(model, texts, rows_path):
     peer.no_truncation()
     peer.no_padding()
 
-    def count_tokens():
+    def count_tokens() -> int:
         batches = (texts[start : start + BATCH_SIZE] for start in range(0, len(texts), BATCH_SIZE))
         return sum(len(encoding) for batch in batches for encoding in peer.encode_batch(batch))
 
@@ -66,7 +68,7 @@ def compare(model, texts, rows_path):
     print(f"{model:40}{rate:12,.0f}{peer_rate:12,.0f}{rate / peer_rate:7.1f}x{1000 * loading:9.0f} ms")
 
 
-def main():
+def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )

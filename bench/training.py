@@ -70,7 +70,8 @@ def main() -> None:
             json.dumps({"text": row["review_body"], "label": int(row["label_id"])}) + "\n" for row in rows
         )
     )
-    options = f"train --model {MODEL} --epochs 1 --batch-size {BATCH} --max-length 128 --validation-fraction 0 --overwrite"
+    options = f"train --model {MODEL} --epochs 1 --batch-size {BATCH} --max-length 128"
+    options += " --validation-fraction 0 --overwrite"
     commands: dict[str, list[object]] = {
         "Clary": [
             common.BUILD / "clary",
@@ -92,9 +93,8 @@ def main() -> None:
     ours = statistics.median(results["Clary"][0] for results in rounds)
     for name in commands:
         rates, memory = zip(*(results[name] for results in rounds), strict=True)
-        print(
-            f"| {name} | {common.median_and_range(rates)} | {max(memory):.2f} | {ours / statistics.median(rates):.2f}x |"
-        )
+        lead = ours / statistics.median(rates)
+        common.print_row(name, common.median_and_range(rates), f"{max(memory):.2f}", f"{lead:.2f}x")
 
 
 if __name__ == "__main__":

@@ -235,9 +235,7 @@ def test_compiling_costs_at_most_half_a_point_and_batching_nothing(case, request
     model, seen, unseen, measure = case(request, tmp_path)
     print(clary("compile", model, "--data", seen, "--output", tmp_path / "int8").stdout)
     before, after = evaluate(model, unseen, "--precision", "fp32"), evaluate(tmp_path / "int8", unseen)
-    print(
-        f"{measure} on {before['examples']} unseen examples: fp32 {before[measure]:.4f}, int8 {after[measure]:.4f}"
-    )
+    print(f"{measure}, {before['examples']} examples: fp32 {before[measure]:.4f}, int8 {after[measure]:.4f}")
     assert after[measure] >= before[measure] - 0.005
 
     texts = wikigold_texts(20) + review_texts(20)
