@@ -20,13 +20,13 @@ find_package(Threads REQUIRED)
 
 # One library per folder of src/, linked only to the layers below it.
 function(clary_layer name)
-  file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
   add_library(clary_${name} STATIC ${sources})
   target_include_directories(clary_${name} PUBLIC ${PROJECT_SOURCE_DIR}/src)
   target_link_libraries(clary_${name} ${ARGN})
 endfunction()
 
-set(CLARY_LAYERS base net text data kernels nn models train compile serve cli)
+set(CLARY_LAYERS base net text data kernels nn models train compile serve platform api cli)
 foreach(layer IN LISTS CLARY_LAYERS)
   add_subdirectory(src/${layer})
 endforeach()

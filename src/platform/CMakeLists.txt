@@ -1,0 +1,5 @@
+find_package(SQLite3 REQUIRED)
+find_package(yaml-cpp REQUIRED)
+pkg_check_modules(re2 REQUIRED IMPORTED_TARGET re2)
+
+clary_layer(platform PUBLIC clary_base PRIVATE SQLite::SQLite3 yaml-cpp PkgConfig::re2)

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "platform/settings.h"
+
+namespace clary::platform {
+
+// What an image's name, and the settings, say about how to run it.
+struct Image {
+  std::string name;
+  // The image `clary`: the native engine, with no Python.
+  bool built_in = false;
+  // Of an AWS framework image: "pytorch" or "tensorflow", also under a Hugging Face one. Else empty.
+  std::string framework;
+  std::optional<ImageMapping> mapping;
+};
+
+// An image that is not built in, mapped or a framework's is an InputError of under 900 characters,
+// with the lines to add to the settings file.
+Image identify_image(const std::string& name, const Settings& settings);
+
+}  // namespace clary::platform

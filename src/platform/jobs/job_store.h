@@ -1,0 +1,120 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/json.h"
+#include "base/time.h"
+#include "platform/database.h"
+#include "platform/identity.h"
+
+namespace clary::platform {
+
+using Tags = std::map<std::string, std::string>;
+
+namespace status {
+inline constexpr std::string_view in_progress = "InProgress";
+inline constexpr std::string_view stopping = "Stopping";
+inline constexpr std::string_view completed = "Completed";
+inline constexpr std::string_view failed = "Failed";
+inline constexpr std::string_view stopped = "Stopped";
+}  // namespace status
+
+struct JobSummary {
+  int64_t id = 0;
+  std::string name;
+  std::string status;
+  std::string secondary_status;
+  // A supervisor has taken it up.
+  bool claimed = false;
+  Milliseconds created = 0;
+  Milliseconds modified = 0;
+  // 0 until they happen.
+  Milliseconds started = 0;
+  Milliseconds ended = 0;
+};
+
+struct Job : JobSummary {
+  json::object request;
+  std::string failure_reason;
+  // What it ran on, as JSON; empty until that is known.
+  std::string environment;
+  Keys keys;
+};
+
+struct Transition {
+  std::string status;
+  std::string message;
+  Milliseconds time = 0;
+};
+
+struct MetricValue {
+  double value = 0;
+  Milliseconds time = 0;
+};
+
+struct Outcome {
+  std::string_view status;
+  std::string secondary_status;
+  // Of a failure, its reason.
+  std::string message;
+};
+
+struct JobQuery {
+  enum class Order { creation, name, status };
+
+  Order order = Order::creation;
+  bool descending = true;
+  std::string status;
+  std::string name_contains;
+  Milliseconds created_after = 0;
+  Milliseconds created_before = INT64_MAX;
+  Milliseconds modified_after = 0;
+  Milliseconds modified_before = INT64_MAX;
+  // The last job of the page before.
+  std::optional<JobSummary> after;
+  int limit = 100;
+};
+
+std::string job_arn(std::string_view name);
+
+// The state of training jobs. A job that has ended never changes again. Refusals are ServiceErrors.
+class JobStore {
+ public:
+  explicit JobStore(Database& database) : database_(database) {}
+
+  int64_t create(const std::string& name, const json::object& request, const Tags& tags);
+  Job get(const std::string& name);
+  std::vector<Transition> transitions(int64_t id);
+  std::map<std::string, MetricValue> final_metrics(int64_t id);
+  std::vector<JobSummary> list(const JobQuery& query);
+  // Those that have not ended, oldest first.
+  std::vector<JobSummary> active();
+  std::optional<std::string> secret_of_running(const std::string& access_key);
+
+  // One that no supervisor has claimed stops at once.
+  void request_stop(const std::string& name);
+  bool stop_requested(int64_t id);
+  void remove(const JobSummary& job);
+
+  // For the supervisor. `claim` succeeds once for each job.
+  bool claim(int64_t id);
+  void enter(int64_t id, std::string_view secondary_status, std::string_view message);
+  void mark_started(int64_t id, const json::object& environment);
+  void set_final_metrics(int64_t id, const std::map<std::string, MetricValue>& values);
+  void finish(int64_t id, const Outcome& outcome);
+
+  Tags tags(const std::string& arn);
+  void change_tags(const std::string& arn, const Tags& added, const std::vector<std::string>& removed);
+
+ private:
+  void add_transition(int64_t id, std::string_view secondary_status, std::string_view message);
+  void record_outcome(int64_t id, const Outcome& outcome);
+  void put_tags(const std::string& arn, const Tags& added);
+
+  Database& database_;
+};
+
+}  // namespace clary::platform
