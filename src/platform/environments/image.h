@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 
+#include "platform/environments/version.h"
 #include "platform/settings.h"
 
 namespace clary::platform {
@@ -15,6 +16,13 @@ struct Image {
   // Of an AWS framework image: "pytorch" or "tensorflow", also under a Hugging Face one. Else empty.
   std::string framework;
   std::optional<ImageMapping> mapping;
+
+  // What a framework image's tag asks for; empty where it is silent. `py3` is {3}.
+  Version framework_version;
+  Version python_version;
+  // Set for a Hugging Face image.
+  std::optional<Version> transformers_version;
+  bool gpu = false;
 };
 
 // An image that is not built in, mapped or a framework's is an InputError of under 900 characters,

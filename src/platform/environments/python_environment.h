@@ -31,13 +31,15 @@ struct PythonEnvironment {
 // one wait for each other, and an interrupted build is never used. `on_output` gets the installers'
 // output, and nothing about every 100 ms while it builds or waits, but is not called for a cached
 // environment; what it throws cancels the work. A cached or named one takes under 50 ms.
-PythonEnvironment prepare_environment(const Image& image, const fs::path& cache, const std::function<void(std::string_view)>& on_output);
+PythonEnvironment prepare_environment(const Image& image, const fs::path& cache,
+                                      const std::function<void(std::string_view)>& on_output);
 
 // Writes, in the new folder `folder`, a job's own environment on top of the shared one: `python` and
 // `pip` find all the shared packages, and install only there. The job will see the folder at
 // `seen_at`. Starts no process. Returns the variables to set; PATH and PYTHONPATH hold only the
 // environments' entries.
-Variables make_job_environment(const PythonEnvironment& shared, const fs::path& folder, const fs::path& seen_at);
+Variables make_job_environment(const PythonEnvironment& shared, const fs::path& folder,
+                               const fs::path& seen_at);
 
 // The hub, package-index, proxy and certificate settings among `variables`.
 Variables network_settings(const Variables& variables);
