@@ -15,6 +15,7 @@ import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import common
 
@@ -53,7 +54,7 @@ def compare(model: str, texts: list[str], rows_path: Path) -> None:
         if Path(model).is_dir()
         else Path(hf_hub_download(model, "tokenizer.json"))
     )
-    peer = Tokenizer.from_file(str(path))
+    peer: Any = Tokenizer.from_file(str(path))
     peer.no_truncation()
     peer.no_padding()
 

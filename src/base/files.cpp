@@ -1,6 +1,7 @@
 #include "base/files.h"
 
 #include <fcntl.h>
+#include <sys/file.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -67,11 +68,6 @@ MappedFile::~MappedFile() {
   if (!bytes_.empty()) munmap(const_cast<char*>(bytes_.data()), bytes_.size());
 }
 
-void MappedFile::release(std::string_view part) const {
-  const size_t into_page = (part.data() - bytes_.data()) % sysconf(_SC_PAGESIZE);
-  madvise(const_cast<char*>(part.data()) - into_page, part.size() + into_page, MADV_DONTNEED);
-}
-
 AtomicFile::AtomicFile(fs::path path)
     : path_(std::move(path)),
       partial_path_(partial_path_for(path_)),
@@ -105,6 +101,25 @@ void write_file(const fs::path& path, std::string_view bytes) {
 
 void sync_directory(const fs::path& directory) {
   if (fsync(ReadDescriptor(directory).get()) != 0) throw_write_error(directory);
+}
+
+HeldFolder::HeldFolder(fs::path path) : path_(std::move(path)) {
+  std::error_code error;
+  created_ = fs::create_directories(path_, error);
+  if (error || access(path_.c_str(), W_OK) != 0) {
+    throw InputError("cannot write to the folder {}: {}", path_.string(),
+                     error ? error.message() : std::strerror(errno));
+  }
+  lock_ = open(path_.c_str(), O_RDONLY | O_CLOEXEC);
+  if (flock(lock_, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
+    close(lock_);
+    throw InputError("another clary command is writing to {}", path_.string());
+  }
+}
+
+HeldFolder::~HeldFolder() {
+  if (created_) rmdir(path_.c_str());
+  close(lock_);
 }
 
 TemporaryDirectory::TemporaryDirectory() {

@@ -22,9 +22,6 @@ class MappedFile {
 
   std::string_view bytes() const { return bytes_; }
 
-  // Drops `part` from this process's memory. It stays readable.
-  void release(std::string_view part) const;
-
  private:
   std::string_view bytes_;
 };
@@ -50,6 +47,21 @@ void write_file(const fs::path& path, std::string_view bytes);
 
 // Makes the folder's renames and removals durable.
 void sync_directory(const fs::path& directory);
+
+// A writable folder that no other process holds. It is made if need be, and then removed again if it
+// is left empty. A failure is an InputError.
+class HeldFolder {
+ public:
+  explicit HeldFolder(fs::path path);
+  ~HeldFolder();
+  HeldFolder(const HeldFolder&) = delete;
+  HeldFolder& operator=(const HeldFolder&) = delete;
+
+ private:
+  fs::path path_;
+  bool created_ = false;
+  int lock_ = -1;
+};
 
 // A fresh private folder under TMPDIR, removed with its contents on destruction.
 class TemporaryDirectory {

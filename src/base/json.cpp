@@ -1,7 +1,8 @@
 #include "base/json.h"
 
-#include <boost/json/parser.hpp>
+#include <boost/json/basic_parser_impl.hpp>
 #include <boost/json/serialize.hpp>
+#include <boost/json/value_stack.hpp>
 #include <fmt/format.h>
 
 #include <array>
@@ -66,17 +67,57 @@ class Printer {
   size_t depth_ = 0;
 };
 
+// Builds the value as json::parser does, but rounds decimals correctly: before Boost 1.83 that one
+// reads 0.3 as 0.30000000000000004.
+struct ExactBuilder {
+  using Text = json::string_view;
+  using Code = boost::system::error_code;
+  static constexpr size_t max_object_size = json::object::max_size();
+  static constexpr size_t max_array_size = json::array::max_size();
+  static constexpr size_t max_key_size = json::string::max_size();
+  static constexpr size_t max_string_size = json::string::max_size();
+
+  // clang-format off
+  bool on_document_begin(Code&) { stack.reset(); return true; }
+  bool on_document_end(Code&) { return true; }
+  bool on_object_begin(Code&) { return true; }
+  bool on_object_end(size_t size, Code&) { stack.push_object(size); return true; }
+  bool on_array_begin(Code&) { return true; }
+  bool on_array_end(size_t size, Code&) { stack.push_array(size); return true; }
+  bool on_key_part(Text text, size_t, Code&) { stack.push_chars(text); return true; }
+  bool on_key(Text text, size_t, Code&) { stack.push_key(text); return true; }
+  bool on_string_part(Text text, size_t, Code&) { stack.push_chars(text); return true; }
+  bool on_string(Text text, size_t, Code&) { stack.push_string(text); return true; }
+  bool on_number_part(Text, Code&) { return true; }
+  bool on_int64(int64_t number, Text, Code&) { stack.push_int64(number); return true; }
+  bool on_uint64(uint64_t number, Text, Code&) { stack.push_uint64(number); return true; }
+  bool on_bool(bool flag, Code&) { stack.push_bool(flag); return true; }
+  bool on_null(Code&) { stack.push_null(); return true; }
+  bool on_comment_part(Text, Code&) { return true; }
+  bool on_comment(Text, Code&) { return true; }
+  // clang-format on
+
+  bool on_double(double number, Text digits, Code&) {
+    std::from_chars(digits.begin(), digits.end(), number);
+    stack.push_double(number);
+    return true;
+  }
+
+  json::value_stack stack;
+};
+
 }  // namespace
 
 json::value parse_json(std::string_view text, std::string_view source) {
   require_utf8(text, source);
   json::parse_options options;
   options.max_depth = max_json_depth;
-  json::parser parser({}, options);
+  json::basic_parser<ExactBuilder> parser(options);
   boost::system::error_code error;
-  const size_t position = parser.write(text.data(), text.size(), error);
+  const size_t position = parser.write_some(false, text.data(), text.size(), error);
+  if (!error && position < text.size()) error = json::error::extra_data;
   if (error) throw InputError("{}: invalid JSON at byte {}: {}", source, position, error.message());
-  return parser.release();
+  return parser.handler().stack.release();
 }
 
 json::object read_json_object(const fs::path& path) {

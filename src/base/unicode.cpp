@@ -20,7 +20,7 @@ void require_utf8(std::string_view text, std::string_view source) {
   for (size_t next = 0; next < text.size();) {
     const size_t position = next;
     UChar32 character = 0;
-    U8_NEXT(bytes, next, text.size(), character);
+    U8_NEXT(bytes, next, text.size(), character);  // NOLINT(bugprone-inc-dec-in-conditions)
     if (character < 0) throw InputError("{}: invalid UTF-8 at byte {}", source, position);
   }
 }
@@ -50,6 +50,16 @@ std::string_view trim(std::string_view text) {
 std::string fold_case(std::string_view text) {
   std::string folded;
   return icu::UnicodeString::fromUTF8(text).foldCase().toUTF8String(folded);
+}
+
+bool starts_with_word_character(std::string_view text) {
+  if (text.empty()) return false;
+  UChar32 character = 0;
+  U8_GET_UNSAFE(bytes_of(text), 0, character);
+  const int32_t breaking = u_getIntPropertyValue(character, UCHAR_LINE_BREAK);
+  const bool unspaced = breaking == U_LB_IDEOGRAPHIC || breaking == U_LB_CONDITIONAL_JAPANESE_STARTER ||
+                        breaking == U_LB_COMPLEX_CONTEXT;
+  return !unspaced && (U_GET_GC_MASK(character) & (U_GC_L_MASK | U_GC_N_MASK | U_GC_M_MASK)) != 0;
 }
 
 int count_code_points(std::string_view text) {

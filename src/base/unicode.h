@@ -21,6 +21,9 @@ std::string_view trim(std::string_view text);
 // For comparing without regard to case.
 std::string fold_case(std::string_view text);
 
+// Whether the text starts with a letter, digit or mark of a script that puts spaces between words.
+bool starts_with_word_character(std::string_view text);
+
 int count_code_points(std::string_view text);
 
 // Cuts a text at code point positions. The text must outlive it.

@@ -17,20 +17,24 @@ constexpr int most = 1'000'000'000;
 
 // CLI11's own range check lets NaN through.
 CLI::Validator between(double least, double greatest) {
-  return {[=](const std::string& text) {
-            char* end = nullptr;
-            const double value = std::strtod(text.c_str(), &end);
-            return *end == '\0' && value >= least && value <= greatest
-                       ? ""
-                       : fmt::format("{} is not a number from {} to {}", text, least, greatest);
-          },
-          ""};
+  return {
+      [=](std::string& text) {
+        // It would read 010 as octal.
+        while (text.size() > 1 && text[0] == '0' && std::isdigit(static_cast<unsigned char>(text[1])) != 0)
+          text.erase(0, 1);
+        char* end = nullptr;
+        const double value = std::strtod(text.c_str(), &end);
+        return *end == '\0' && value >= least && value <= greatest
+                   ? ""
+                   : fmt::format("{} is not a number from {} to {}", text, least, greatest);
+      },
+      ""};
 }
 
 template <class T>
 CLI::Option* add_number(CLI::App& command, const std::string& name, T& value, double least, double greatest,
                         const std::string& help) {
-  return command.add_option(name, value, help)->check(between(least, greatest));
+  return command.add_option(name, value, help)->transform(between(least, greatest));
 }
 
 template <class T>
@@ -90,6 +94,12 @@ void take_texts(const CLI::App& command, TextInputs& inputs) {
     if (argument == "--" && !std::exchange(after_separator, true)) continue;
     if (!after_separator && argument.starts_with("--") && argument.find(' ') == std::string::npos)
       throw CLI::ExtrasError({argument});
+    if (std::error_code ignored;
+        !after_separator && (argument == "-" || (argument.find('.') != std::string::npos &&
+                                                 fs::is_regular_file(argument, ignored)))) {
+      throw InputError("to read the file {0}, pass --input {0}; to take its name as a text, put -- before it",
+                       argument);
+    }
     inputs.texts.push_back(argument);
   }
   if (!inputs.texts.empty() && !inputs.file.empty()) throw InputError("give texts or --input, not both");
@@ -188,7 +198,7 @@ void add_predict(CLI::App& app) {
   add_parameter<std::string>(command, "function_to_apply", options->parameters,
                              "softmax, sigmoid, or none for logits");
   add_parameter<std::string>(command, "aggregation_strategy", options->parameters,
-                             "none, simple, first, average or max");
+                             "none, simple, first, average, max or words");
   add_parameter<int>(command, "max_length", options->parameters,
                      "Tokens in each sequence. Default: as in training");
   command.callback([options, &command] {
@@ -217,7 +227,8 @@ void add_compile(CLI::App& app) {
   command.footer("Example: clary compile sentiment --data reviews.csv --output sentiment-int8");
   add_model(command, "MODEL", options->model);
   command.add_option("--output", options->output, "The folder for the compiled model")->required();
-  command.add_option("--data", options->data, "Text like that which the model will see; it needs no labels");
+  command.add_option("--data", options->data,
+                     "Text like that which the model will see, ideally not its training text");
   add_reading(command, options->reading, false);
   add_number(command, "--min-agreement", options->min_agreement, 0, 1,
              "The share of answers that must match fp32")

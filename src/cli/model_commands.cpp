@@ -73,9 +73,10 @@ void compile(const compile::Options& options, bool as_json) {
                      {"speed_up", report.speed_up}}));
   }
   const auto megabytes = [](size_t bytes) { return static_cast<double>(bytes) / 1e6; };
-  print_line(fmt::format("agreement  {:.2f}% of {} {} match fp32, in {} unseen texts ({} near-ties left out)",
-                         100 * agreement.share(), agreement.compared, agreement.unit, report.checked_texts,
-                         agreement.near_ties));
+  print_line(fmt::format(
+      "agreement  {:.2f}% of {} {} match fp32, in {} texts kept for the check ({} near-ties left out)",
+      100 * agreement.share(), agreement.compared, agreement.unit, report.checked_texts,
+      agreement.near_ties));
   print_line(
       fmt::format("layers     {} of {} in int8", report.layers - report.wide_layers.size(), report.layers));
   print_line(fmt::format("size       {:.1f} MB, from {:.1f} MB in fp32", megabytes(report.compiled_bytes),

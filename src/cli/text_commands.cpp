@@ -108,7 +108,7 @@ void predict(const PredictOptions& options) {
     parameters.aggregation = usual_aggregation(model->config);
   std::vector<data::Example> inputs = read_inputs(options.inputs, model->config.columns);
   const bool from_file = options.inputs.texts.empty();
-  if (!from_file && !model->config.columns.pair.empty()) inputs = paired_up(inputs);
+  if (!from_file && model->config.takes_pairs.value_or(false)) inputs = paired_up(inputs);
 
   if (inputs.size() > options.limit) inputs.resize(options.limit);
 
@@ -117,7 +117,7 @@ void predict(const PredictOptions& options) {
     return from_file && serve::has_empty_text(input);
   };
   for (size_t i = 0; i < inputs.size(); ++i) {
-    if (!is_skipped(inputs[i])) serve::require_answerable(inputs[i], model->config, i + 1);
+    if (!is_skipped(inputs[i])) serve::require_text(inputs[i], i + 1);
   }
   constexpr size_t inputs_at_a_time = 256;
   Progress progress("predicting", std::ssize(inputs));

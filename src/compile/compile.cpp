@@ -21,7 +21,7 @@ std::vector<data::Example> read_texts(const Options& options, const models::Conf
   if (options.data.empty()) {
     log::warning(
         "no --data, so the check is weaker: it uses a small built-in sample, which may be unlike your text");
-    return built_in_sample(!config.columns.pair.empty());
+    return built_in_sample(config.takes_pairs.value_or(false));
   }
   data::ReadOptions reading = options.reading;
   reading.annotation = data::Annotation::none;
@@ -53,6 +53,11 @@ void require_agreement(const Report& report, const Options& options) {
         "all {} {} of the check are near-ties, so nothing could be compared and no model was written. "
         "Train the model further, pass --data that it is surer of, or lower --tie-margin.",
         agreement.near_ties, agreement.unit);
+  }
+  if (static_cast<double>(agreement.compared) * (1 - options.min_agreement) < 1 &&
+      options.min_agreement < 1) {
+    log::warning("the check is weak: {} {} are too few to measure {:g}%. More --data makes it stronger.",
+                 agreement.compared, agreement.unit, 100 * options.min_agreement);
   }
   if (agreement.share() < options.min_agreement) {
     throw CheckFailed(

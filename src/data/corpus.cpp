@@ -82,7 +82,9 @@ void read_any_format(LineReader& lines, Extension extension, CorpusBuilder& buil
   }
   const Layout layout =
       find_layout(lines, [&](std::string_view name) { return is_known_column(name, options); });
-  const bool is_plainly_table = layout.has_known_header && layout.is_regular && layout.columns.size() > 1;
+  // A later line such as "Happy, content" is prose, not a header under a title.
+  const bool is_plainly_table = layout.has_known_header && layout.is_regular && layout.columns.size() > 1 &&
+                                (layout.lines_above == 0 || !layout.dialect.is_padded);
   if (options.annotation == Annotation::none && options.columns.text.empty() && !is_named_as_table &&
       !is_plainly_table) {
     return read_plain_text(lines, builder);

@@ -72,6 +72,7 @@ LabelSet::Result LabelSet::resolve() const {
   struct Member {
     Label label;
     Use use;
+    std::string_view text;
   };
   const ValueType table_type = type_of_untyped();
   std::map<SortKey, std::vector<Member>> groups;
@@ -80,24 +81,25 @@ LabelSet::Result LabelSet::resolve() const {
     const ValueType type = given_type == ValueType::untyped ? table_type : given_type;
     if (type == ValueType::number && marks_missing_number(text)) continue;
     const Label label = typed_label(text, type);
-    groups[sort_key(label)].push_back({label, use});
+    groups[sort_key(label)].push_back({label, use, text});
   }
 
   Result result{{}, std::vector(spellings_.size(), -1)};
   // Among labels that usually repeat, one that does not is often a typing error or a row of totals.
   int warnings_left = rows_ >= 3 * std::ssize(groups) ? most_warnings : 0;
   for (const auto& [key, members] : groups) {
-    if (const auto& [label, use] = members[0]; members.size() == 1 && use.count == 1 && warnings_left-- > 0) {
+    if (const auto& [label, use, text] = members[0];
+        members.size() == 1 && use.count == 1 && warnings_left-- > 0) {
       log::warning("{}: no other row has the label {}", use.first_place, excerpt(label.name));
     }
     const Label& commonest = std::ranges::max_element(members, {}, [](const Member& member) {
                                return std::pair(member.use.count, -member.use.index);
                              })->label;
-    for (const auto& [label, use] : members) {
+    for (const auto& [label, use, text] : members) {
       result.label_of_spelling[use.index] = static_cast<int>(result.labels.size());
-      if (label.json == commonest.json) continue;
-      log::info("{}: the label {} is read as {} (rows: {})", use.first_place, label.json, commonest.json,
-                use.count);
+      if (label.json == commonest.json && (members.size() == 1 || text == commonest.name)) continue;
+      log::info("{}: the label {} is read as {} (rows: {})", use.first_place,
+                label.json == commonest.json ? text : label.json, commonest.json, use.count);
     }
     result.labels.push_back(commonest);
   }

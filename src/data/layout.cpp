@@ -63,7 +63,7 @@ bool recurs(Rows rows, size_t column) {
 bool starts_with_known_header(Rows rows, const NamePredicate& is_known_name) {
   for (size_t column = 0; column < rows[0].cells.size(); ++column) {
     const std::string_view name = trim(rows[0].cells[column]);
-    if (is_known_name(name) && !parse_number(name) && !recurs(rows, column)) return true;
+    if (is_known_name(name) && !parse_number(name) && (!recurs(rows, column) || name == "text")) return true;
   }
   return false;
 }

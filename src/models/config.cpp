@@ -133,6 +133,8 @@ void read_notes(const json::object& notes, Config& config) {
       size_setting(notes, "max_length", 3, config.longest_possible(), config.longest_possible());
   const auto text = [&](std::string_view key) { return json_member<std::string>(notes, key).value_or(""); };
   config.columns = {text("text_column"), text("pair_column"), text("label_column")};
+  config.takes_pairs = json_member<bool>(notes, "takes_pairs");
+  config.entities_are_words = json_member<bool>(notes, "entities_are_words").value_or(true);
   config.training_id = text("training_id");
   config.compiled = json_member<bool>(notes, "compiled").value_or(false);
   // By name, because transformers keeps these notes when it gives the model new labels.
@@ -196,6 +198,8 @@ void write_config(const Config& config, const fs::path& config_file) {
                        {"text_column", config.columns.text},
                        {"pair_column", config.columns.pair},
                        {"label_column", config.columns.label},
+                       {"takes_pairs", config.takes_pairs ? json::value(*config.takes_pairs) : json::value()},
+                       {"entities_are_words", config.entities_are_words},
                        {"label_values", values},
                        {"training_id", config.training_id},
                        {"compiled", config.compiled}};

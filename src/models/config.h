@@ -43,6 +43,10 @@ struct Config {
   // The most tokens in one sequence, special ones included.
   int max_length = 0;
   data::Columns columns;
+  // Unknown unless Clary trained the model.
+  std::optional<bool> takes_pairs;
+  // False for a model that Clary trained on spans, which may end inside a word.
+  bool entities_are_words = true;
   // Identifies the run that trained the model; empty if Clary did not.
   std::string training_id;
   bool compiled = false;

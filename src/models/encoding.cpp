@@ -32,9 +32,13 @@ Encoded encode_cut(const text::Tokenizer& tokenizer, const data::Example& input,
 }
 
 // A token in an overlap is answered by the window in which it has more context.
-Encoded encode_windows(const text::Tokenizer& tokenizer, const data::Example& input, int room, int overlap) {
+Encoded encode_windows(const text::Tokenizer& tokenizer, const data::Example& input, int room, int overlap,
+                       int max_tokens) {
   Encoded encoded{.tokens = tokenizer.tokenize(input.text)};
   const int size = static_cast<int>(encoded.tokens.size());
+  if (size > max_tokens)
+    throw InputError("the text has {} tokens, and only {} more fit in this request; split it", size,
+                     max_tokens);
   for (int start = 0, answered = 0; answered < size;) {
     const int end = std::min(start + room, size);
     const int next_start = std::min(end - overlap, size - room);
@@ -62,6 +66,11 @@ int Encoded::length() const {
 
 Encoded encode(const Config& config, const text::Tokenizer& tokenizer, const data::Example& input,
                const EncodeOptions& options) {
+  if (config.takes_pairs && *config.takes_pairs != input.pair.has_value()) {
+    throw InputError("this model was trained on {}",
+                     input.pair ? "single texts, but was given a pair"
+                                : R"(pairs ("text" and "text_pair"), but was given one text)");
+  }
   const int max_length = options.max_length.value_or(config.max_length);
   const int specials = tokenizer.special_token_count(input.pair.has_value());
   const int shortest = specials + (input.pair ? 2 : 1);
@@ -75,7 +84,7 @@ Encoded encode(const Config& config, const text::Tokenizer& tokenizer, const dat
   const int overlap = options.overlap.value_or(room / 4);
   if (overlap < 0 || overlap > room * 3 / 4)
     throw InputError("the stride is {}, but must be from 0 to {}", overlap, room * 3 / 4);
-  return encode_windows(tokenizer, input, room, overlap);
+  return encode_windows(tokenizer, input, room, overlap, options.max_tokens);
 }
 
 }  // namespace clary::models

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <climits>
 #include <optional>
 #include <vector>
 
@@ -30,6 +31,8 @@ struct EncodeOptions {
   std::optional<int> max_length;
   // The tokens that neighbouring windows share; a quarter of the window by default.
   std::optional<int> overlap;
+  // The longest text that windows may cover.
+  int max_tokens = INT_MAX;
 };
 
 Encoded encode(const Config& config, const text::Tokenizer& tokenizer, const data::Example& input,

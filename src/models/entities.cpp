@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "base/unicode.h"
 #include "data/tags.h"
 #include "models/scores.h"
 
@@ -28,9 +27,18 @@ bool continues_word(const text::Tokenizer& tokenizer, const CodePointIndex& text
          (token.start == text.size() || !is_space(text, token.start));
 }
 
+bool runs_on(const CodePointIndex& text, const text::Token& previous, const text::Token& token) {
+  // Several tokens can share one character.
+  if (token.start < previous.end) return true;
+  return token.start == previous.end && previous.start < previous.end &&
+         starts_with_word_character(text.slice(token.start - 1, token.start)) &&
+         starts_with_word_character(text.slice(token.start, token.end));
+}
+
 Unit label_unit(const Model& model, const Encoded& scored, int first, int end, Aggregation aggregation) {
   std::vector<float> scores = scores_of(model.logits(scored, first));
-  for (int token = first + 1; token < end && aggregation != Aggregation::first; ++token) {
+  for (int token = first + 1;
+       token < end && aggregation != Aggregation::first && aggregation != Aggregation::words; ++token) {
     std::vector<float> next = scores_of(model.logits(scored, token));
     if (aggregation == Aggregation::average) {
       std::ranges::transform(scores, next, scores.begin(), std::plus());
@@ -49,30 +57,33 @@ std::vector<Unit> label_units(const Model& model, const CodePointIndex& text, co
   const int size = static_cast<int>(scored.tokens.size());
   std::vector<Unit> units;
   for (int first = 0, end = 1; first < size; first = end++) {
-    while (by_word && end < size && continues_word(*model.tokenizer, text, scored.tokens[end])) ++end;
+    while (by_word && end < size &&
+           (aggregation == Aggregation::words ? runs_on(text, scored.tokens[end - 1], scored.tokens[end])
+                                              : continues_word(*model.tokenizer, text, scored.tokens[end])))
+      ++end;
     units.push_back(label_unit(model, scored, first, end, aggregation));
   }
   return units;
 }
 
-// Some tokenizers count the space before a word as part of its first token.
+}  // namespace
+
 data::Span without_outer_space(data::Span span, const CodePointIndex& text) {
   while (span.start < span.end && is_space(text, span.start)) ++span.start;
   while (span.start < span.end && is_space(text, span.end - 1)) --span.end;
   return span;
 }
 
-}  // namespace
-
 const std::map<std::string, Aggregation>& aggregations_by_name() {
   using enum Aggregation;
-  static const std::map<std::string, Aggregation> names{
-      {"none", none}, {"simple", simple}, {"first", first}, {"average", average}, {"max", max}};
+  static const std::map<std::string, Aggregation> names{{"none", none},   {"simple", simple},
+                                                        {"first", first}, {"average", average},
+                                                        {"max", max},     {"words", words}};
   return names;
 }
 
 Aggregation usual_aggregation(const Config& config) {
-  return config.training_id.empty() ? Aggregation::first : Aggregation::simple;
+  return config.entities_are_words ? Aggregation::words : Aggregation::simple;
 }
 
 std::vector<Entity> find_entities(const Model& model, std::string_view text, const Encoded& scored,

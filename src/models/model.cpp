@@ -10,7 +10,13 @@ namespace clary::models {
 
 using nn::Precision;
 
-Config read_config(const ModelSource& source) { return read_config(source.folder() / "config.json"); }
+Config read_config(const ModelSource& source) {
+  if (!fs::exists(source.folder() / "config.json") && fs::exists(source.folder() / checkpoint_folder_name)) {
+    throw InputError("{} has not finished training; repeat its `clary train` command to resume",
+                     source.reference());
+  }
+  return read_config(source.folder() / "config.json");
+}
 
 int batch_token_budget() { return std::clamp(264 * kernels::cpu_threads(), 528, 4224); }
 

@@ -66,6 +66,8 @@ class Model {
   fs::path source_folder_;
 };
 
+inline constexpr std::string_view checkpoint_folder_name = "clary-checkpoint";
+
 Config read_config(const ModelSource& source);
 
 // The tokens in a batch: enough to keep every core busy, few enough to stay in their caches.

@@ -1,11 +1,7 @@
 #include "models/output_folder.h"
 
-#include <fcntl.h>
-#include <sys/file.h>
-#include <unistd.h>
-
-#include <cerrno>
-#include <cstring>
+#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "base/error.h"
 
@@ -24,20 +20,10 @@ std::vector<std::string_view> model_file_names() {
 }  // namespace
 
 OutputFolder::OutputFolder(fs::path path, const ModelSource& source)
-    : path_(std::move(path)), staging_(path_ / ".clary-partial") {
+    : path_(std::move(path)), held_(path_), staging_(path_ / ".clary-partial") {
   std::error_code error;
   if (fs::equivalent(path_, source.folder(), error)) {
     throw InputError("{} is the model being read; choose another --output", path_.string());
-  }
-  created_ = fs::create_directories(path_, error);
-  if (error || access(path_.c_str(), W_OK) != 0) {
-    throw InputError("cannot write to the folder {}: {}", path_.string(),
-                     error ? error.message() : std::strerror(errno));
-  }
-  lock_ = open(path_.c_str(), O_RDONLY | O_CLOEXEC);
-  if (flock(lock_, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
-    close(lock_);
-    throw InputError("another clary command is writing to {}", path_.string());
   }
   interrupted_ = fs::exists(staging_ / config_name) && !fs::exists(path_ / config_name);
 }
@@ -45,8 +31,6 @@ OutputFolder::OutputFolder(fs::path path, const ModelSource& source)
 OutputFolder::~OutputFolder() {
   std::error_code ignored;
   if (!interrupted_) fs::remove_all(staging_, ignored);
-  if (created_) fs::remove(path_, ignored);
-  close(lock_);
 }
 
 std::optional<Config> OutputFolder::existing_model() const {
@@ -58,12 +42,11 @@ std::optional<Config> OutputFolder::existing_model() const {
 }
 
 void OutputFolder::require_no_model() const {
-  for (const std::string_view name : model_file_names()) {
-    if (!interrupted_ && fs::exists(path_ / name)) {
-      throw InputError(
-          "{} already holds a model ({}). Choose another --output, or replace it with --overwrite.",
-          path_.string(), name);
-    }
+  std::vector<std::string_view> present = model_file_names();
+  std::erase_if(present, [&](std::string_view name) { return !fs::exists(path_ / name); });
+  if (!interrupted_ && !present.empty()) {
+    throw InputError("{} already holds {}. Choose another --output, or pass --overwrite to delete them.",
+                     path_.string(), fmt::join(present, ", "));
   }
 }
 

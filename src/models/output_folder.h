@@ -29,10 +29,9 @@ class OutputFolder {
 
  private:
   fs::path path_;
+  HeldFolder held_;
   fs::path staging_;
-  bool created_ = false;
   bool interrupted_ = false;
-  int lock_ = -1;
 };
 
 }  // namespace clary::models

@@ -148,12 +148,8 @@ bool has_empty_text(const data::Example& input) {
   return trim(input.text).empty() || (input.pair && trim(*input.pair).empty());
 }
 
-void require_answerable(const data::Example& input, const models::Config& config, size_t number) {
+void require_text(const data::Example& input, size_t number) {
   if (has_empty_text(input)) throw InputError("the text of input {} is empty", number);
-  if (!input.pair && !config.columns.pair.empty()) {
-    throw InputError(
-        R"(input {} is one text, but this model was trained on pairs: give "text" and "text_pair")", number);
-  }
 }
 
 json::value pipeline_answer(const models::Model& model, const data::Example& input,

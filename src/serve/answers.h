@@ -30,8 +30,8 @@ Parameters plain_parameters(const models::Config& config);
 
 bool has_empty_text(const data::Example& input);
 
-// Refuses an empty text, and a lone text for a model of pairs. `number` counts inputs from 1.
-void require_answerable(const data::Example& input, const models::Config& config, size_t number);
+// `number` counts inputs from 1.
+void require_text(const data::Example& input, size_t number);
 
 // What the transformers pipeline gives for one input of a list.
 json::value pipeline_answer(const models::Model& model, const data::Example& input,

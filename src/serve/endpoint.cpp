@@ -33,7 +33,9 @@ net::Response failure_response(const std::exception_ptr& failure) {
 [[noreturn]] void refuse_overload() { throw RequestError(429, "the queue is full; try again shortly"); }
 
 void run_trial(const models::Model& model) {
-  std::vector<models::Encoded> trial{model.encode({"A trial before the first request."})};
+  data::Example input{"A trial before the first request."};
+  if (model.config.takes_pairs.value_or(false)) input.pair = input.text;
+  std::vector<models::Encoded> trial{model.encode(input)};
   model.score_all(trial);
   for (int row = 0; row < trial[0].result_rows(); ++row) model.logits(trial[0], row);
 }

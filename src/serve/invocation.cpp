@@ -87,6 +87,10 @@ void Invocation::read_json(std::string_view body) {
       fields == nullptr ? nullptr : fields->if_contains(fields->contains("inputs") ? "inputs" : "text");
   if (inputs == nullptr)
     throw InputError(R"({} must be an object such as {{"inputs": "some text"}})", body_name);
+  for (const char* name :
+       {"top_k", "aggregation_strategy", "truncation", "max_length", "return_all_scores"}) {
+    if (fields->contains(name)) throw InputError(R"("{}" belongs inside "parameters")", name);
+  }
   const json::value* given = fields->if_contains("parameters");
   if (given != nullptr && !given->is_null() && !given->is_object())
     throw InputError("\"parameters\" must be an object");
@@ -122,12 +126,14 @@ void Invocation::read_json_lines(std::string_view body) {
       throw InputError(R"(line {} of {} must be an object such as {{"features": ["some text"]}})", number,
                        body_name);
     }
+    if (fields != nullptr && fields->contains("parameters"))
+      throw InputError(R"(JSON Lines takes no "parameters"; send application/json)");
     add(input_of(input != nullptr ? *input : record));
   }
 }
 
 void Invocation::read_csv(std::string_view body) {
-  const size_t expected = model_.config.columns.pair.empty() ? 1 : 2;
+  const size_t expected = model_.config.takes_pairs.value_or(false) ? 2 : 1;
   for (std::vector<std::string>& cells : data::parse_csv(body, body_name)) {
     if (cells.size() != expected) {
       throw InputError("row {} of {} has {} cells, but this model reads {}. Quote a text that has commas.",
@@ -140,13 +146,15 @@ void Invocation::read_csv(std::string_view body) {
 void Invocation::add(data::Example input) {
   if (inputs_.size() == max_inputs_per_request)
     throw RequestError(413, fmt::format("a request may hold at most {} texts", max_inputs_per_request));
-  require_answerable(input, model_.config, inputs_.size() + 1);
+  require_text(input, inputs_.size() + 1);
   inputs_.push_back(std::move(input));
 }
 
 void Invocation::encode() {
+  parameters_.encoding.max_tokens = max_tagged_tokens_per_request;
   for (const data::Example& input : inputs_) {
     const models::Encoded& encoded = encoded_.emplace_back(model_.encode(input, parameters_.encoding));
+    parameters_.encoding.max_tokens -= static_cast<int>(encoded.tokens.size());
     if (encoded.truncated > 0 && !parameters_.truncation) {
       throw InputError("input {} has {} tokens, the limit is {}, and \"truncation\" is false",
                        encoded_.size(), encoded.length() + encoded.truncated, encoded.length());

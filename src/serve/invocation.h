@@ -7,6 +7,8 @@
 namespace clary::serve {
 
 inline constexpr size_t max_inputs_per_request = 10'000;
+// Token classification keeps a result for each.
+inline constexpr int max_tagged_tokens_per_request = 1 << 18;
 
 // A fault in a request that has a more exact status than 400.
 class RequestError : public InputError {

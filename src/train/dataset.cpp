@@ -5,7 +5,6 @@
 
 #include <algorithm>
 #include <set>
-#include <unordered_map>
 
 #include "base/error.h"
 #include "base/log.h"
@@ -24,12 +23,15 @@ class NameMatcher {
 
   const std::string& operator()(const std::string& given) {
     auto [entry, is_new] = matches_.try_emplace(given);
-    if (is_new) entry->second = match(renames_.contains(given) ? renames_.at(given) : given);
+    if (is_new) entry->second = match(given);
     return entry->second;
   }
 
  private:
-  std::string match(const std::string& name) const {
+  std::string match(const std::string& given) const {
+    const auto rename = std::ranges::find(renames_, data::comparable(given),
+                                          [](const auto& entry) { return data::comparable(entry.first); });
+    const std::string& name = rename != renames_.end() ? rename->second : given;
     if (known_.contains(name)) return name;
     // LABEL_3 is how transformers spells a label that has no name but 3.
     for (const std::string& spelling : {data::comparable(name), "label_" + name}) {
@@ -39,7 +41,7 @@ class NameMatcher {
     throw InputError(
         "{}: the label \"{}\" is not among the model's: {}. Labels are matched by name; to rename one, pass "
         "--label-map '{}=NAME'.",
-        source_, name, fmt::join(known_, ", "), name);
+        source_, name, fmt::join(known_, ", "), given);
   }
 
   std::set<std::string> known_;
@@ -87,16 +89,34 @@ std::vector<int> token_targets(const std::vector<data::Span>& entities, const mo
   return targets;
 }
 
+bool splits_a_token(const data::Span& entity, std::span<const text::Token> tokens,
+                    const CodePointIndex& text) {
+  const auto [first, end] = models::tokens_in(entity, tokens);
+  if (first == end) return false;
+  const data::Span covered = models::without_outer_space({tokens[first].start, tokens[end - 1].end}, text);
+  return covered.start < entity.start || covered.end > entity.end;
+}
+
 void add_entity_targets(Dataset& dataset, const models::Config& config, std::string_view source,
                         const LabelMap& renames) {
   const TagIndex tags(config.labels);
   NameMatcher model_name(tags.types, renames, source);
+  int64_t inside_tokens = 0;
   for (size_t i = 0; i < dataset.examples.size(); ++i) {
     std::vector<data::Span>& entities = dataset.examples[i].entities;
-    for (data::Span& entity : entities) entity.type = model_name(entity.type);
-    std::erase_if(entities, [](const data::Span& entity) { return entity.type == "O"; });
+    const CodePointIndex text(dataset.examples[i].text);
+    for (data::Span& entity : entities)
+      entity = models::without_outer_space({entity.start, entity.end, model_name(entity.type)}, text);
+    std::erase_if(entities,
+                  [](const data::Span& entity) { return entity.type == "O" || entity.start == entity.end; });
+    inside_tokens += std::ranges::count_if(entities, [&](const data::Span& entity) {
+      return splits_a_token(entity, dataset.inputs[i].tokens, text);
+    });
     dataset.targets.push_back(token_targets(entities, dataset.inputs[i], tags));
   }
+  if (inside_tokens > 0)
+    log::warning("{}: {} entities start or end inside a token, so this model cannot find them exactly",
+                 source, inside_tokens);
 }
 
 void add_label_targets(Dataset& dataset, const std::vector<data::Label>& file_labels,
@@ -150,13 +170,16 @@ Dataset make_dataset(const models::Model& model, data::Corpus corpus, std::strin
 }
 
 data::Corpus hold_out(data::Corpus& corpus, double fraction, uint64_t seed) {
-  std::unordered_map<std::string_view, bool> is_held;
+  std::map<std::pair<std::string_view, std::string_view>, bool> is_held;
   std::map<int, double> owed;
   std::vector<bool> held(corpus.examples.size());
   for (const int index : Random(seed).permutation(corpus.examples.size())) {
     const data::Example& example = corpus.examples[index];
     double& label_owed = owed[example.label] += fraction;
-    held[index] = is_held.try_emplace(example.text, label_owed > 1 - 1e-9).first->second;
+    held[index] = is_held
+                      .try_emplace({example.text, example.pair ? *example.pair : std::string_view()},
+                                   label_owed > 1 - 1e-9)
+                      .first->second;
     if (held[index]) label_owed -= 1;
   }
   std::vector<data::Example> all = std::exchange(corpus.examples, {});

@@ -34,7 +34,11 @@ data::Corpus validation_corpus(const Options& options, data::Corpus& training) {
   if (options.validation_file.empty()) {
     constexpr double most_held_out = 2000;
     const double usual = std::min(0.1, most_held_out / static_cast<double>(training.examples.size()));
-    return hold_out(training, options.validation_fraction.value_or(usual), options.recipe.seed);
+    const double fraction = options.validation_fraction.value_or(usual);
+    data::Corpus held_out = hold_out(training, fraction, options.recipe.seed);
+    if (fraction > 0 && held_out.examples.empty())
+      log::warning("too few different examples to validate on; the last weights are kept");
+    return held_out;
   }
   data::ReadOptions reading = options.reading;
   reading.annotation = training.annotation;
@@ -68,11 +72,18 @@ bool fine_tune(const Options& options, const std::function<const std::atomic<boo
   if (stored.compiled)
     throw InputError("{} is compiled to int8; train the model that it was compiled from", options.model);
   models::OutputFolder output(options.output, source);
+  const fs::path& checkpoint_parent =
+      options.checkpoint_parent.empty() ? options.output : options.checkpoint_parent;
+  std::optional<HeldFolder> held_for_checkpoints;
+  if (std::error_code ignored; !fs::equivalent(checkpoint_parent, options.output, ignored))
+    held_for_checkpoints.emplace(checkpoint_parent);
   const auto model = starting_model(source, stored, task, std::move(labels), options.recipe.seed);
   model->set_precision(options.precision);
   model->config.max_length =
       options.max_length > 0 ? options.max_length : std::min(512, stored.longest_possible());
   model->config.columns = corpus.columns;
+  model->config.takes_pairs = corpus.examples.at(0).pair.has_value();
+  model->config.entities_are_words = !corpus.examples[0].words.empty();
 
   Dataset training = make_dataset(*model, std::move(corpus), options.train_file.string());
   const fs::path& validation_source =
@@ -85,9 +96,7 @@ bool fine_tune(const Options& options, const std::function<const std::atomic<boo
   const UsedVocabulary vocabulary(*model, {&training, &validation});
   Trainer trainer(*model, training, validation, options);
   const std::string& run_id = model->config.training_id = trainer.run_id();
-  const Checkpoints checkpoints(
-      (options.checkpoint_parent.empty() ? options.output : options.checkpoint_parent) / "clary-checkpoint",
-      run_id);
+  const Checkpoints checkpoints(checkpoint_parent / models::checkpoint_folder_name, run_id);
   if (options.overwrite) {
     if (!checkpoints.is_own()) checkpoints.remove();
   } else if (const auto existing = output.existing_model();

@@ -24,6 +24,13 @@ void hash_list(Sha256& hash, std::span<const T> values) {
   hash.update({reinterpret_cast<const char*>(values.data()), values.size_bytes()});
 }
 
+double score_of_guessing(const models::Config& config, const Dataset& dataset) {
+  if (config.task == models::Task::token_classification) return 0;
+  std::vector<double> counts(config.labels.size());
+  for (const std::vector<int>& targets : dataset.targets) counts[targets[0]] += 1;
+  return std::ranges::max(counts) / static_cast<double>(dataset.targets.size());
+}
+
 }  // namespace
 
 Trainer::Trainer(models::Model& model, Dataset& training, Dataset& validation, const Options& options)
@@ -125,6 +132,11 @@ bool Trainer::run(const Checkpoints& checkpoints, const std::atomic<bool>& stop)
   log::info("trained for {} at {:.1f} examples/s", format_duration(seconds), examples / seconds);
   if (state_.step < recipe_.max_steps)
     log::info("stopped early: no progress in {} epochs", state_.stale_epochs);
+  if (state_.best_step > 0 && state_.best_score <= score_of_guessing(model_.config, validation_)) {
+    log::warning(
+        "the model does no better than always giving the commonest answer; try another --learning-rate, more "
+        "steps or more data");
+  }
   if (state_.best_step > 0 && state_.best_step < state_.step) {
     log::info("keeping the best model, from epoch {}", epoch_of(state_.best_step));
     checkpoints.restore_best(state_, optimizer_);

@@ -28,6 +28,16 @@ TEST(Json, ErrorsNameTheSourceAndTheCause) {
               HasSubstr("\"size\" must be"));
 }
 
+TEST(Json, ReadsDecimalsExactly) {
+  EXPECT_EQ(to_json(parse_json("0.3", "text")), "0.3");
+  EXPECT_EQ(to_json(parse_json(" [2e-05, -0.7, 1.1e-7, 4.35] ", "text")), "[2e-05,-0.7,1.1e-07,4.35]");
+  EXPECT_THAT(input_error_of([] { parse_json("1 2", "body"); }), HasSubstr("extra data"));
+}
+
+RC_GTEST_PROP(Json, NumbersSurvivePrintingAndParsing, (double number)) {
+  RC_ASSERT(parse_json(to_json(number), "text").as_double() == number);
+}
+
 RC_GTEST_PROP(Json, TextSurvivesPrintingAndParsing, ()) {
   const auto text = *rc::gen::container<std::string>(rc::gen::inRange<char>(0, 127));
   const json::value value = json::object{{text, json::array{text}}};

@@ -81,6 +81,11 @@ def test_an_entity_s_word_is_the_input_between_its_offsets(server):
     assert server.post(json.dumps({"inputs": "\u200b"}), headers=TAGGER).json() == []
 
 
+def test_the_tokens_of_a_request_for_entities_are_limited(server):
+    status, message = server.post(json.dumps({"inputs": ["." * 200_000] * 2}), headers=TAGGER).error()
+    assert status == 400 and "only 62144 more fit" in message
+
+
 def test_a_cut_text_is_announced_or_refused(server):
     header = "X-Amzn-SageMaker-Custom-Attributes"
     assert server.invoke([GOOD, "very " * 99]).headers[header] == "truncated=1,max_length=64"
@@ -108,6 +113,9 @@ def test_a_cut_text_is_announced_or_refused(server):
         (b'{"inputs": "a", "parameters": {"top_k": 0}}', "application/json", 400, "at least 1"),
         (b'{"inputs": "a", "parameters": {"max_length": 999}}', "application/json", 400, "3 to 64"),
         (b'{"features": ["a"]}\n{oops}', "application/jsonlines", 400, "line 2"),
+        (b'{"features": ["a", "b"]}', "application/jsonlines", 400, "trained on single texts"),
+        (b'{"inputs": "a", "parameters": {}}', "application/jsonlines", 400, 'takes no "parameters"'),
+        (b'{"inputs": "a", "top_k": 2}', "application/json", 400, 'inside "parameters"'),
         (b"good, but small", "text/csv", 400, "Quote a text"),
         (b"a\n" * 10_001, "text/csv", 413, "at most 10000"),
         (b"a" * 7_000_000, "text/plain", 413, "6291456"),

@@ -246,3 +246,61 @@ def test_data_that_cannot_be_learnt_from_is_refused(base_model, tmp_path):
     )
     assert "--label-column" in refusal(*train_arguments(base_model, numbered, tmp_path / "out"))
     assert not (tmp_path / "out").exists()
+
+
+def test_two_runs_cannot_share_a_checkpoint_folder(base_model, review_file, tmp_path):
+    options = ["--checkpoint-dir", tmp_path / "shared", "--epochs", 9999, "--patience", 0, "--log-steps", 1]
+    first = start_training(train_arguments(base_model, review_file, tmp_path / "first", *options))
+    try:
+        assert "another clary command" in refusal(
+            *train_arguments(base_model, review_file, tmp_path / "second", *options)
+        )
+    finally:
+        first.kill()
+        first.communicate()
+
+
+def test_spaces_at_the_ends_of_spans_do_not_count(tagger, tmp_path):
+    row = {"text": "we met alice in paris", "entities": [[7, 13, "PER"], [15, 21, "LOC"]]}
+    assert evaluate(tagger, write_json_lines(tmp_path / "spaced.jsonl", [row]))["f1"] == 1
+    split = write_json_lines(tmp_path / "split.jsonl", [row | {"entities": [[7, 10, "PER"]]}])
+    assert "1 entities start or end inside a token" in clary("evaluate", tagger, split).stderr
+
+
+def test_entities_of_a_model_of_words_never_end_inside_one(tmp_path):
+    text = "qwerty, zxcvb-asdfg 12345 東京"
+    (entities,) = json_lines("predict", make_model(tmp_path, "token", ["B-A", "B-B", "B-C"]), text)
+    assert [entity["word"] for entity in entities] == [
+        "qwerty",
+        ",",
+        "zxcvb",
+        "-",
+        "asdfg",
+        "12345",
+        "東",
+        "京",
+    ]
+
+
+def test_pairs_with_one_query_are_held_out_and_need_pairs_ever_after(
+    base_model, classifier, review_file, tmp_path
+):
+    rows = [row | {"text": "we saw", "text_pair": row["text"]} for row in reviews(100)]
+    pairs = write_json_lines(tmp_path / "pairs.jsonl", rows)
+    log = train(base_model, pairs, tmp_path / "out", "--epochs", 1, "--learning-rate", 1e-12).stderr
+    assert "10 to validate on" in log and "no better than" in log
+    assert "trained on pairs" in refusal(
+        "evaluate", tmp_path / "out", review_file, "--label-map=-1=Negative,1=positive"
+    )
+    assert "trained on pairs" in refusal(
+        "compile", tmp_path / "out", "--data", review_file, "--output", tmp_path / "int8"
+    )
+    assert "trained on single" in refusal("evaluate", classifier, pairs, "--pair-column", "text_pair")
+
+
+def test_predict_reads_prose_with_commas_as_lines(classifier, tmp_path):
+    lines = ["Great dress", "awful, poor fit", "lovely, great review", "Poor fit, review", "awful, broken"]
+    (tmp_path / "lines.txt").write_text("\n".join(lines))
+    answers = json_lines("predict", classifier, "--input", tmp_path / "lines.txt", "--with-input")
+    assert [answer["text"] for answer in answers] == lines
+    assert "--input" in refusal("predict", classifier, tmp_path / "lines.txt")
