@@ -56,6 +56,11 @@ pips += found(library, "ensurepip/_bundled/pip-*.whl")
 if sys.base_prefix == "/usr":
     pips += found("/usr/share/python-wheels", "pip-*.whl")
 
+# A venv may hold a copy of the interpreter, which cannot serve as another venv's base.
+base = realpath(sys.executable)
+if sys.prefix != sys.base_prefix and base.startswith(realpath(sys.prefix) + "/"):
+    base = realpath(join(sys.base_prefix, "bin", basename(library)))
+
 folders = [sys.prefix, sys.base_prefix] + programs + sys.path
 link = sys.executable
 while os.path.islink(link):
@@ -68,7 +73,7 @@ print("\nclary-facts:" + json.dumps({
     "python": sys.executable,
     "folders": folders + [realpath(path) for path in folders],
     "layout": {
-        "base": realpath(getattr(sys, "_base_executable", sys.executable)),
+        "base": base,
         "library": basename(library),
         "sites": sites,
         "programs": programs,
