@@ -1,6 +1,7 @@
 #include "net/connection.h"
 
 #include <boost/asio/post.hpp>
+#include <sys/sendfile.h>
 
 #include "base/error.h"
 #include "base/log.h"
@@ -14,6 +15,8 @@ using namespace std::chrono_literals;
 
 // Small bodies are outside the shared budget, so stalled uploads cannot lock ordinary requests out.
 constexpr size_t uncharged_body_bytes = 65536;
+constexpr size_t block_bytes = 16384;
+constexpr size_t streaming_block_bytes = 262144;
 constexpr auto linger_silence = 2s;
 // A request may already be on its way when the drain begins.
 constexpr auto drain_grace = 100ms;
@@ -98,8 +101,9 @@ void Connection::close_unless_handling() {
 }
 
 void Connection::close_if_overdue() {
-  const Lock lock(mutex_);
-  if (!overdue()) return;
+  // A connection that is busy with the disk is not stalled, and must not hold up the caller.
+  const Lock lock(mutex_, std::try_to_lock);
+  if (!lock || !overdue()) return;
   if (phase_ == Phase::reading) return refuse({408, "the request took too long to arrive"});
   enter(Phase::closed);
 }
@@ -115,6 +119,7 @@ void Connection::enter(Phase phase) {
   if (phase != Phase::closed) return;
   abandoned_ = true;
   forget_request();
+  file_body_ = {};
   error_code ignored;
   ignored = socket_.close(ignored);
   server_->connections.remove(shared_from_this());
@@ -134,7 +139,11 @@ bool Connection::overdue() const {
 void Connection::keep_reading() {
   const bool answering = phase_ == Phase::handling || phase_ == Phase::writing;
   if (read_pending_ || input_ended_ || phase_ == Phase::closed) return;
-  if (answering && input_.size() >= block_.size()) return;
+  if (answering && input_.size() >= block_bytes) return;
+  if (const size_t wanted = intake_.sink ? streaming_block_bytes : block_bytes; block_.size() != wanted) {
+    block_ = std::vector<char>(wanted);
+    input_.shrink_to_fit();
+  }
   read_pending_ = true;
   socket_.async_read_some(asio::buffer(block_), [self = shared_from_this()](error_code error, size_t count) {
     self->on_read(Lock(self->mutex_), error, count);
@@ -155,7 +164,7 @@ void Connection::on_read(Lock lock, error_code error, size_t count) {
 }
 
 void Connection::advance(Lock lock) {
-  std::optional<Request> request;
+  std::optional<Arrival> request;
   if (phase_ == Phase::idle || phase_ == Phase::reading) request = parse_input();
   if (input_ended_) {
     if (phase_ == Phase::idle) enter(Phase::closed);
@@ -167,34 +176,51 @@ void Connection::advance(Lock lock) {
   if (request) call_handler(std::move(*request));
 }
 
-std::optional<Request> Connection::parse_input() {
+std::optional<Connection::Arrival> Connection::parse_input() {
   if (phase_ == Phase::idle) {
     // Some clients send a spare line break after a body.
     input_.erase(0, input_.find_first_not_of("\r\n"));
     if (input_.empty()) return std::nullopt;
-    parser_.emplace(server_->options.max_body_bytes, server_->on_loopback);
+    parser_.emplace(server_->on_loopback);
     enter(Phase::reading);
   }
   try {
-    const RequestParser::Step step = parser_->consume(input_);
+    RequestParser::Step step = parser_->consume(input_);
+    if (step == RequestParser::Step::head) step = admit();
     if (step == RequestParser::Step::complete) {
       framing_ = parser_->framing();
-      Request request = parser_->take_request();
+      Arrival request{parser_->take_request(), std::move(intake_.handler)};
       forget_request();
       enter(Phase::handling);
       return request;
     }
     charge_for_body(parser_->body_bytes());
-    if (step == RequestParser::Step::send_continue) {
-      constexpr std::string_view go_on = "HTTP/1.1 100 Continue\r\n\r\n";
-      error_code error;
-      // Only a client that reads nothing leaves no room for so little.
-      if (socket_.write_some(asio::buffer(go_on), error) != go_on.size()) enter(Phase::closed);
-    }
+    if (intake_.sink) waiting_since_ = Clock::now();
   } catch (const Refusal& refusal) {
     refuse(refusal);
+  } catch (const Rejection& rejection) {
+    refuse_with(rejection.response);
+  } catch (const std::exception& error) {
+    log::warning("a request failed: {}", error.what());
+    refuse({500, error.what()});
   }
   return std::nullopt;
+}
+
+RequestParser::Step Connection::admit() {
+  intake_ = server_->gate(parser_->head());
+  parser_->expect_body(intake_.max_body_bytes, intake_.sink);
+  const RequestParser::Step step = parser_->consume(input_);
+  // Also for an empty body: botocore would take the final answer for a refusal, and misread the next.
+  if (parser_->awaits_continue()) {
+    constexpr std::string_view go_on = "HTTP/1.1 100 Continue\r\n\r\n";
+    error_code error;
+    // Only a client that reads nothing leaves no room for so little.
+    if (socket_.write_some(asio::buffer(go_on), error) != go_on.size()) {
+      throw Refusal{400, "the client reads no answers"};
+    }
+  }
+  return step;
 }
 
 void Connection::charge_for_body(size_t body_bytes) {
@@ -207,14 +233,19 @@ void Connection::charge_for_body(size_t body_bytes) {
 
 void Connection::forget_request() {
   parser_.reset();
+  intake_ = {};
   if (charged_bytes_ > 0) server_->buffered_bytes -= std::exchange(charged_bytes_, 0);
 }
 
 void Connection::refuse(const Refusal& refusal) {
+  refuse_with(error_response(refusal.status, refusal.message));
+}
+
+void Connection::refuse_with(const Response& response) {
   framing_ = {.keep_alive = false, .head_only = parser_ && parser_->framing().head_only};
   refused_ = true;
   forget_request();
-  respond(error_response(refusal.status, refusal.message), Author::server);
+  respond(response, Author::server);
 }
 
 void Connection::respond(const Response& response, Author author) {
@@ -222,6 +253,8 @@ void Connection::respond(const Response& response, Author author) {
   if (server_->draining) framing_.keep_alive = false;
   output_ = serialize(response, framing_);
   written_bytes_ = 0;
+  if (response.file_body && !framing_.head_only) file_body_ = *response.file_body;
+  sent_file_bytes_ = 0;
   enter(Phase::writing);
   write_output();
 }
@@ -231,16 +264,40 @@ void Connection::write_output() {
   while (!error && written_bytes_ < output_.size()) {
     written_bytes_ += socket_.write_some(asio::buffer(output_) + written_bytes_, error);
   }
-  if (!error) return on_written();
-  if (error != asio::error::would_block) return enter(Phase::closed);
+  if (error && error != asio::error::would_block) return enter(Phase::closed);
+  // Files are sent from the server's own threads, which are safe from SIGPIPE.
+  return error || file_body_.size > 0 ? write_later() : on_written();
+}
+
+void Connection::write_later() {
   socket_.async_wait(Socket::wait_write, [self = shared_from_this()](error_code) {
     const Lock lock(self->mutex_);
-    if (self->phase_ == Phase::writing) self->write_output();
+    if (self->phase_ != Phase::writing) return;
+    self->written_bytes_ < self->output_.size() ? self->write_output() : self->write_file_body();
   });
+}
+
+void Connection::write_file_body() {
+  try {
+    const FileRange range = file_body_.locate(sent_file_bytes_);
+    off_t offset = range.offset;
+    const ssize_t count = sendfile(socket_.native_handle(), range.descriptor, &offset,
+                                   std::min(range.size, file_body_.size - sent_file_bytes_));
+    if (count == 0) throw Error("its file is too short");
+    if (count < 0) return errno == EAGAIN || errno == EINTR ? write_later() : enter(Phase::closed);
+    sent_file_bytes_ += count;
+  } catch (const std::exception& error) {
+    // The head has gone, so only a short body can tell the client.
+    log::warning("a response broke off: {}", error.what());
+    return enter(Phase::closed);
+  }
+  waiting_since_ = Clock::now();
+  return sent_file_bytes_ < file_body_.size ? write_later() : on_written();
 }
 
 void Connection::on_written() {
   std::string().swap(output_);
+  file_body_ = {};
   if (framing_.keep_alive) {
     enter(Phase::idle);
     if (input_.empty() && !input_ended_) return keep_reading();
@@ -255,10 +312,10 @@ void Connection::on_written() {
   keep_reading();
 }
 
-void Connection::call_handler(Request request) {
+void Connection::call_handler(Arrival arrival) {
   const auto state = std::make_shared<Reply::State>(shared_from_this());
   try {
-    server_->handler(std::move(request), Reply(state));
+    arrival.handler(std::move(arrival.request), Reply(state));
   } catch (const InputError& error) {
     state->send(error_response(400, error.what()), Author::server);
   } catch (const std::exception& error) {

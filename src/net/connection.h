@@ -3,7 +3,6 @@
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/ip/tcp.hpp>
 
-#include <array>
 #include <atomic>
 #include <chrono>
 #include <memory>
@@ -39,7 +38,7 @@ class OpenConnections {
 // What a server's connections share. They keep it alive, as a Reply may outlive the server.
 struct ServerContext {
   ServerOptions options;
-  HttpServer::Handler handler;
+  Gate gate;
   bool on_loopback = false;
   asio::io_context io;
   OpenConnections connections;
@@ -71,6 +70,10 @@ class Connection : public std::enable_shared_from_this<Connection> {
  private:
   enum class Phase { idle, reading, handling, writing, lingering, closed };
   using Lock = std::unique_lock<std::mutex>;
+  struct Arrival {
+    Request request;
+    Handler handler;
+  };
 
   // All of these run with the mutex held.
   void enter(Phase phase);
@@ -78,15 +81,19 @@ class Connection : public std::enable_shared_from_this<Connection> {
   void keep_reading();
   void on_read(Lock lock, boost::system::error_code error, size_t count);
   void advance(Lock lock);
-  std::optional<Request> parse_input();
+  std::optional<Arrival> parse_input();
+  RequestParser::Step admit();
   void charge_for_body(size_t body_bytes);
   void forget_request();
   void refuse(const Refusal& refusal);
+  void refuse_with(const Response& response);
   void respond(const Response& response, Author author);
   void write_output();
+  void write_later();
+  void write_file_body();
   void on_written();
 
-  void call_handler(Request request);
+  void call_handler(Arrival arrival);
 
   std::shared_ptr<ServerContext> server_;
   std::mutex mutex_;
@@ -95,18 +102,21 @@ class Connection : public std::enable_shared_from_this<Connection> {
   std::atomic<Clock::time_point> waiting_since_ = Clock::now();
   std::atomic<bool> abandoned_ = false;
 
-  std::array<char, 16384> block_;
+  std::vector<char> block_;
   bool read_pending_ = false;
   bool input_ended_ = false;
   Clock::time_point last_read_at_;
   std::string input_;
   std::optional<RequestParser> parser_;
+  Intake intake_;
   size_t charged_bytes_ = 0;
 
   Framing framing_;
   bool refused_ = false;
   std::string output_;
   size_t written_bytes_ = 0;
+  FileBody file_body_;
+  int64_t sent_file_bytes_ = 0;
 };
 
 }  // namespace clary::net

@@ -23,6 +23,11 @@ std::string_view Request::header(std::string_view name) const { return find_head
 
 std::string_view Response::header(std::string_view name) const { return find_header(headers, name); }
 
+std::string as_valid_utf8(std::string_view bytes) {
+  std::string text;
+  return icu::UnicodeString::fromUTF8(bytes).toUTF8String(text);
+}
+
 std::string_view reason_phrase(int status) {
   return boost::beast::http::obsolete_reason(boost::beast::http::int_to_status(status));
 }
@@ -30,11 +35,10 @@ std::string_view reason_phrase(int status) {
 Response error_response(int status, std::string_view message) {
   std::string type(reason_phrase(status));
   std::erase(type, ' ');
-  std::string valid_message;
-  icu::UnicodeString::fromUTF8(message).toUTF8String(valid_message);
-  return {.status = status,
-          .content_type = "application/json",
-          .body = to_json(json::object{{"code", status}, {"type", type}, {"message", valid_message}})};
+  return {
+      .status = status,
+      .content_type = "application/json",
+      .body = to_json(json::object{{"code", status}, {"type", type}, {"message", as_valid_utf8(message)}})};
 }
 
 }  // namespace clary::net

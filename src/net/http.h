@@ -1,5 +1,8 @@
 #pragma once
 
+#include <cstdint>
+#include <functional>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -20,21 +23,38 @@ struct Request {
   std::string_view header(std::string_view name) const;
 };
 
+struct FileRange {
+  int descriptor;
+  int64_t offset;
+  int64_t size;
+};
+
+// A body that the kernel sends from files, in constant memory.
+struct FileBody {
+  int64_t size = 0;
+  // Where the body's byte at `position` and some that follow it lie. Not called for HEAD.
+  std::function<FileRange(int64_t position)> locate;
+};
+
 struct Response {
   int status = 200;
   std::string content_type;
   std::string body;
   Headers headers;
+  // In place of `body`.
+  std::optional<FileBody> file_body;
 
   // The name matches in any case. Empty if absent.
   std::string_view header(std::string_view name) const;
 };
 
+// Bytes that are not UTF-8 become U+FFFD.
+std::string as_valid_utf8(std::string_view bytes);
+
 // "Bad Request" for 400.
 std::string_view reason_phrase(int status);
 
-// {"code": 400, "type": "BadRequest", "message": ...}. Bytes of the message that are not UTF-8
-// become U+FFFD, so it may quote the request.
+// {"code": 400, "type": "BadRequest", "message": ...}. The message may quote the request.
 Response error_response(int status, std::string_view message);
 
 }  // namespace clary::net

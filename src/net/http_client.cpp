@@ -119,6 +119,29 @@ Response HttpClient::download(const std::string& url, const Sink& sink) {
   return response;
 }
 
+Response HttpClient::post(const std::string& url, const Headers& headers, const std::string& body) {
+  CURL* curl = curl_.get();
+  prepare(url);
+  curl_slist* lines = nullptr;
+  for (const auto& [name, value] : headers)
+    lines = curl_slist_append(lines, fmt::format("{}: {}", name, value).c_str());
+  const std::unique_ptr<curl_slist, void (*)(curl_slist*)> owned_lines(lines, curl_slist_free_all);
+  std::string received;
+  const curl_write_callback append = [](char* data, size_t /*always_one*/, size_t count, void* text) {
+    static_cast<std::string*>(text)->append(data, count);
+    return count;
+  };
+  curl_easy_setopt(curl, CURLOPT_HTTPHEADER, lines);
+  curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE_LARGE, static_cast<curl_off_t>(body.size()));
+  curl_easy_setopt(curl, CURLOPT_POSTFIELDS, body.data());
+  curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, static_cast<long>(options_.timeout.count()));
+  curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, append);
+  curl_easy_setopt(curl, CURLOPT_WRITEDATA, &received);
+  Response response = perform(url);
+  response.body = std::move(received);
+  return response;
+}
+
 void HttpClient::prepare(const std::string& url) {
   CURL* curl = curl_.get();
   curl_easy_reset(curl);
@@ -129,6 +152,7 @@ void HttpClient::prepare(const std::string& url) {
   curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT_MS, static_cast<long>(options_.timeout.count()));
   set_from_environment(curl, CURLOPT_CAINFO, {"REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_FILE"});
   set_from_environment(curl, CURLOPT_CAPATH, {"SSL_CERT_DIR"});
+  if (!options_.use_proxy) curl_easy_setopt(curl, CURLOPT_PROXY, "");
   if (options_.bearer_token.empty()) return;
   curl_easy_setopt(curl, CURLOPT_HTTPAUTH, CURLAUTH_BEARER);
   curl_easy_setopt(curl, CURLOPT_XOAUTH2_BEARER, options_.bearer_token.c_str());

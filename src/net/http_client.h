@@ -20,11 +20,12 @@ class NetworkError : public Error {
 struct ClientOptions {
   // Sent only to the scheme, host and port of the URL given, never where a redirect leads.
   std::string bearer_token;
-  // For connecting, for a whole HEAD, and for each silence within a download.
+  // For connecting, for a whole HEAD or POST, and for each silence within a download.
   std::chrono::milliseconds timeout = std::chrono::seconds(15);
   // A network failure, a 429 or a 5xx is tried again after retry_delay, which doubles each time.
   int attempts = 4;
   std::chrono::milliseconds retry_delay = std::chrono::milliseconds(250);
+  bool use_proxy = true;
 };
 
 // Reuses its connections; for one thread at a time. It follows the usual proxy variables and
@@ -41,6 +42,9 @@ class HttpClient {
   // Follows redirects and passes a successful body to `sink`, each byte once, resuming a broken
   // transfer. The result has no body, and status 200 on success. What `sink` throws passes through.
   Response download(const std::string& url, const Sink& sink);
+
+  // Sent once, and not redirected.
+  Response post(const std::string& url, const Headers& headers, const std::string& body);
 
  private:
   void prepare(const std::string& url);

@@ -5,6 +5,7 @@
 #include <sys/resource.h>
 
 #include <algorithm>
+#include <csignal>
 #include <thread>
 
 #include "base/error.h"
@@ -42,14 +43,27 @@ size_t connection_limit(int wanted) {
   return std::min<rlim_t>(wanted, descriptors.rlim_cur - std::min<rlim_t>(64, descriptors.rlim_cur / 2));
 }
 
+// sendfile has no flag against the signal that a closed connection raises.
+void block_broken_pipe_signal() {
+  sigset_t signals;
+  sigemptyset(&signals);
+  sigaddset(&signals, SIGPIPE);
+  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+}
+
+Gate admit_all(size_t max_body_bytes, Handler handler) {
+  return [max_body_bytes, handler = std::move(handler)](const Request&) {
+    return Intake{.max_body_bytes = max_body_bytes, .handler = std::cref(handler)};
+  };
+}
+
 }  // namespace
 
 class HttpServer::Listener {
  public:
-  Listener(ServerOptions options, Handler handler)
-      : max_connections_(connection_limit(options.max_connections)) {
+  Listener(ServerOptions options, Gate gate) : max_connections_(connection_limit(options.max_connections)) {
     server_->options = std::move(options);
-    server_->handler = std::move(handler);
+    server_->gate = std::move(gate);
     const tcp::endpoint address = resolve_address(server_->io, server_->options);
     server_->on_loopback = address.address().is_loopback();
     try {
@@ -88,6 +102,7 @@ class HttpServer::Listener {
 
  private:
   void run() {
+    block_broken_pipe_signal();
     while (!server_->io.stopped()) {
       try {
         server_->io.run();
@@ -165,7 +180,7 @@ class HttpServer::Listener {
     for (const auto& connection : server_->connections.snapshot()) connection->close();
     keep_running_.reset();
     threads_.clear();
-    server_->handler = nullptr;
+    server_->gate = nullptr;
   }
 
   std::shared_ptr<ServerContext> server_ = std::make_shared<ServerContext>();
@@ -179,8 +194,11 @@ class HttpServer::Listener {
   std::vector<std::jthread> threads_;
 };
 
-HttpServer::HttpServer(ServerOptions options, Handler handler)
-    : listener_(std::make_unique<Listener>(std::move(options), std::move(handler))) {}
+HttpServer::HttpServer(ServerOptions options, Gate gate)
+    : listener_(std::make_unique<Listener>(std::move(options), std::move(gate))) {}
+
+HttpServer::HttpServer(const ServerOptions& options, Handler handler)
+    : HttpServer(options, admit_all(options.max_body_bytes, std::move(handler))) {}
 
 HttpServer::~HttpServer() = default;
 

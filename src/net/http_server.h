@@ -28,11 +28,31 @@ class Reply {
   std::shared_ptr<State> state_;
 };
 
+// Runs on the server's threads, several at once. HEAD arrives as such, and its response's body is
+// left out. An InputError that escapes answers 400, any other exception 500.
+using Handler = std::function<void(Request, Reply)>;
+
+// How to take one request whose head has arrived. Dropped if the rest never does.
+struct Intake {
+  size_t max_body_bytes = 0;
+  // If set, it gets the body piece by piece, and the handler's request has none.
+  std::function<void(std::string_view bytes)> sink;
+  Handler handler;
+};
+
+// Thrown by a gate or a sink to answer without the rest of the body. The connection then closes.
+struct Rejection {
+  Response response;
+};
+
+// Sees each request before its body is read or invited. Runs on the server's threads.
+using Gate = std::function<Intake(const Request& head)>;
+
 struct ServerOptions {
   std::string host = "127.0.0.1";
   int port = 0;  // 0 picks a free one.
   int threads = 1;
-  size_t max_body_bytes = 6291456;
+  size_t max_body_bytes = 6291456;  // Without a gate.
   // At the limit, the connection that has waited longest for its client makes room for a new one.
   // If all are being answered, the new one gets 503.
   int max_connections = 1024;
@@ -40,7 +60,8 @@ struct ServerOptions {
   size_t max_buffered_bytes = size_t{256} << 20;
   // Longer than a load balancer's usual 60 s, so that it never reuses a connection being closed.
   std::chrono::milliseconds idle_timeout = std::chrono::seconds(75);
-  // For a whole request to arrive from its first byte, and for a whole response to leave.
+  // For a whole request to arrive from its first byte, and for a whole response to leave. With a
+  // sink or a file body, for each stall instead.
   std::chrono::milliseconds transfer_timeout = std::chrono::seconds(60);
   std::chrono::milliseconds drain_timeout = std::chrono::seconds(25);
   // Called, on any thread, for each answer that the server gives in place of the handler.
@@ -51,12 +72,9 @@ struct ServerOptions {
 // is how a web page would reach it through DNS rebinding.
 class HttpServer {
  public:
-  // Runs on the server's threads, several at once. HEAD arrives as such, and its response's body is
-  // left out. An InputError that escapes answers 400, any other exception 500.
-  using Handler = std::function<void(Request, Reply)>;
-
   // Binds. A busy port or a bad host is an InputError.
-  HttpServer(ServerOptions options, Handler handler);
+  HttpServer(ServerOptions options, Gate gate);
+  HttpServer(const ServerOptions& options, Handler handler);
   // Drops whatever is still connected.
   ~HttpServer();
   HttpServer(const HttpServer&) = delete;

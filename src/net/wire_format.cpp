@@ -1,7 +1,7 @@
 #include "net/wire_format.h"
 
+#include <boost/beast/core/buffers_range.hpp>
 #include <boost/beast/http/parser.hpp>
-#include <boost/beast/http/string_body.hpp>
 #include <boost/url/authority_view.hpp>
 #include <boost/url/parse.hpp>
 #include <fmt/chrono.h>
@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <ctime>
 #include <iterator>
+#include <limits>
 
 namespace clary::net {
 namespace {
@@ -50,18 +51,39 @@ void append_header(std::string& bytes, std::string_view name, std::string_view v
   bytes.append("\r\n");
 }
 
+// A body for Beast that hands each piece to a function.
+struct PassedBody {
+  using value_type = std::function<void(std::string_view)>;
+
+  struct reader {
+    template <class Head>
+    reader(Head& /*head*/, value_type& body) : sink(body) {}
+
+    void init(const boost::optional<uint64_t>& /*length*/, boost::beast::error_code& error) { error = {}; }
+    void finish(boost::beast::error_code& error) { error = {}; }
+    template <class Buffers>
+    size_t put(const Buffers& pieces, boost::beast::error_code& error) {
+      error = {};
+      for (const boost::asio::const_buffer piece : boost::beast::buffers_range_ref(pieces)) {
+        sink({static_cast<const char*>(piece.data()), piece.size()});
+      }
+      return boost::asio::buffer_size(pieces);
+    }
+
+    value_type& sink;
+  };
+};
+
 }  // namespace
 
 struct RequestParser::Beast {
-  http::request_parser<http::string_body> parser;
+  http::request_parser<PassedBody> parser;
 };
 
-RequestParser::RequestParser(size_t max_body_bytes, bool local_hosts_only)
-    : beast_(std::make_unique<Beast>()),
-      max_body_bytes_(max_body_bytes),
-      local_hosts_only_(local_hosts_only) {
+RequestParser::RequestParser(bool local_hosts_only)
+    : beast_(std::make_unique<Beast>()), local_hosts_only_(local_hosts_only) {
   beast_->parser.header_limit(max_header_bytes);
-  beast_->parser.body_limit(max_body_bytes);
+  beast_->parser.body_limit(std::numeric_limits<uint64_t>::max());
 }
 
 RequestParser::~RequestParser() = default;
@@ -69,24 +91,15 @@ RequestParser::~RequestParser() = default;
 RequestParser::Step RequestParser::consume(std::string& input) {
   auto& parser = beast_->parser;
   size_t used = 0;
-  bool awaits_continue = false;
+  const bool in_head = !parser.is_header_done();
   boost::beast::error_code error;
-  while (used < input.size() && !error && !parser.is_done()) {
-    const bool in_head = !parser.is_header_done();
-    const size_t count = parser.put(boost::asio::buffer(input) + used, error);
-    used += count;
-    if (in_head) head_bytes_ += count;
-    if (in_head && !error && parser.is_header_done()) {
-      accept_head();
-      awaits_continue = parser.get().version() == 11 && iequals(request_.header("Expect"), "100-continue");
-    }
+  while (used < input.size() && !error && !(in_head ? parser.is_header_done() : parser.is_done())) {
+    used += parser.put(boost::asio::buffer(input) + used, error);
   }
+  if (in_head) head_bytes_ += used;
   input.erase(0, used);
 
-  if (error == http::error::body_limit) {
-    throw Refusal{413,
-                  fmt::format("the request's body is larger than the limit of {} bytes", max_body_bytes_)};
-  }
+  if (error == http::error::body_limit) throw body_too_large();
   if (error == http::error::header_limit || head_bytes_ > max_header_bytes ||
       (error == http::error::need_more && input.size() > max_header_bytes)) {
     throw Refusal{431, fmt::format("the request's headers are larger than {} bytes", max_header_bytes)};
@@ -94,8 +107,33 @@ RequestParser::Step RequestParser::consume(std::string& input) {
   if (error && error != http::error::need_more) {
     throw Refusal{400, "the request is not valid HTTP/1.1: " + error.message()};
   }
-  if (parser.is_done()) return Step::complete;
-  return awaits_continue ? Step::send_continue : Step::need_more;
+  if (in_head && parser.is_header_done()) {
+    accept_head();
+    return Step::head;
+  }
+  return parser.is_done() ? Step::complete : Step::need_more;
+}
+
+void RequestParser::expect_body(size_t max_bytes, const std::function<void(std::string_view)>& sink) {
+  auto& parser = beast_->parser;
+  max_body_bytes_ = max_bytes;
+  const uint64_t announced = parser.content_length().value_or(0);
+  if (announced > max_bytes) throw body_too_large();
+  parser.body_limit(max_bytes);
+  parser.get().body() = sink;
+  if (sink) return;
+  parser.get().body() = [this, announced](std::string_view piece) {
+    if (request_.body.empty()) request_.body.reserve(announced);
+    request_.body.append(piece);
+  };
+}
+
+bool RequestParser::awaits_continue() const {
+  return beast_->parser.get().version() == 11 && iequals(request_.header("Expect"), "100-continue");
+}
+
+Refusal RequestParser::body_too_large() const {
+  return {413, fmt::format("the request's body is larger than the limit of {} bytes", max_body_bytes_)};
 }
 
 void RequestParser::accept_head() {
@@ -121,15 +159,13 @@ void RequestParser::accept_head() {
   }
 }
 
-size_t RequestParser::body_bytes() const { return beast_->parser.get().body().size(); }
+size_t RequestParser::body_bytes() const { return request_.body.size(); }
 
-Request RequestParser::take_request() {
-  request_.body = std::move(beast_->parser.get().body());
-  return std::move(request_);
-}
+Request RequestParser::take_request() { return std::move(request_); }
 
 std::string serialize(const Response& response, Framing framing) {
   const bool has_body = response.status != 204 && response.status != 304;
+  const int64_t length = response.file_body ? response.file_body->size : std::ssize(response.body);
   constexpr size_t usual_head_bytes = 256;
   std::string bytes;
   bytes.reserve(usual_head_bytes + response.body.size());
@@ -137,7 +173,7 @@ std::string serialize(const Response& response, Framing framing) {
                  reason_phrase(response.status));
   append_header(bytes, "Date", current_date());
   append_header(bytes, "Connection", framing.keep_alive ? "keep-alive" : "close");
-  if (has_body) append_header(bytes, "Content-Length", std::to_string(response.body.size()));
+  if (has_body) append_header(bytes, "Content-Length", std::to_string(length));
   if (!response.content_type.empty()) append_header(bytes, "Content-Type", response.content_type);
   for (const auto& [name, value] : response.headers) append_header(bytes, name, value);
   bytes.append("\r\n");

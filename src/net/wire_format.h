@@ -27,33 +27,41 @@ struct Framing {
 // Reads one request from bytes as they arrive.
 class RequestParser {
  public:
-  enum class Step { need_more, send_continue, complete };
+  enum class Step { need_more, head, complete };
 
-  RequestParser(size_t max_body_bytes, bool local_hosts_only);
+  explicit RequestParser(bool local_hosts_only);
   ~RequestParser();
   RequestParser(const RequestParser&) = delete;
   RequestParser& operator=(const RequestParser&) = delete;
 
-  // Removes what it has used from the front of `input`. Throws a Refusal.
+  // Removes what it has used from the front of `input`. Stops once after the head, for
+  // expect_body. Throws a Refusal.
   Step consume(std::string& input);
 
+  const Request& head() const { return request_; }
+  // With a sink, the body goes there as it is consumed.
+  void expect_body(size_t max_bytes, const std::function<void(std::string_view)>& sink);
+  bool awaits_continue() const;
+
+  // Those held in memory.
   size_t body_bytes() const;
   Framing framing() const { return framing_; }
   Request take_request();
 
  private:
   void accept_head();
+  Refusal body_too_large() const;
 
   struct Beast;
   std::unique_ptr<Beast> beast_;
-  size_t max_body_bytes_;
+  size_t max_body_bytes_ = 0;
   bool local_hosts_only_;
   size_t head_bytes_ = 0;
   Framing framing_;
   Request request_;
 };
 
-// The status line, the headers and, where one belongs, the body.
+// The status line, the headers and, where one belongs, the body, unless that is a file body.
 std::string serialize(const Response& response, Framing framing);
 
 }  // namespace clary::net

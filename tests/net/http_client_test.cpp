@@ -14,7 +14,7 @@ using namespace std::chrono_literals;
 
 class Site {
  public:
-  explicit Site(HttpServer::Handler handler) : server_({}, std::move(handler)) {
+  explicit Site(Handler handler) : server_({}, std::move(handler)) {
     setenv("no_proxy", "127.0.0.1", 1);
     server_.start();
   }

@@ -359,7 +359,7 @@ TEST_F(HttpServerTest, DrainGivesUpAtItsLimitAndAReplyMayOutliveTheServer) {
 TEST_F(HttpServerTest, NamesTheAddressItCannotBind) {
   const int port = start();
   const auto bind_error = [](const ServerOptions& options) {
-    return input_error_of([&] { return HttpServer(options, {}).port(); });
+    return input_error_of([&] { return HttpServer(options, Handler()).port(); });
   };
   EXPECT_THAT(bind_error({.port = port}), AllOf(HasSubstr(std::to_string(port)), HasSubstr("another port")));
   EXPECT_THAT(bind_error({.port = 70000}), HasSubstr("65535"));
