@@ -110,6 +110,8 @@ class Extraction {
       links_.push_back({name, (name.parent_path() / from_parent).lexically_normal()});
     } else if (archive_entry_filetype(member) == AE_IFREG) {
       write_contents(name, archive_entry_size(member));
+      if ((archive_entry_perm(member) & S_IXUSR) != 0)
+        fs::permissions(folder_ / name, fs::perms::owner_exec, fs::perm_options::add);
     } else if (!is_folder) {
       throw_bad_member(name, "is not a file or a folder");
     }

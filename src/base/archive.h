@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
+#include <span>
 
 #include "base/files.h"
 
@@ -12,8 +14,13 @@ struct ArchiveLimits {
 };
 
 // Unpacks a .tar.gz or .tar into an empty folder. Only files, folders and links to files inside
-// the archive are accepted; owners and permissions are not restored. A damaged, unsafe or oversized
-// archive is an InputError, a failed write an Error; the caller removes what was written.
+// the archive are accepted; of owners and permissions, only whether a file is executable is restored. A
+// damaged, unsafe or oversized archive is an InputError, a failed write an Error; the caller removes what was
+// written.
 void extract_archive(const fs::path& archive, const fs::path& folder, const ArchiveLimits& limits = {});
+
+// Streams the folders' contents, merged, as a .tar.gz. Where names clash the first folder wins.
+// Links are stored as links, never followed.
+void pack_archive(std::span<const fs::path> folders, const std::function<void(std::string_view)>& sink);
 
 }  // namespace clary

@@ -10,6 +10,7 @@
 #include <cerrno>
 #include <cstdint>
 #include <cstring>
+#include <fstream>
 #include <utility>
 
 #include "base/error.h"
@@ -97,6 +98,24 @@ void write_file(const fs::path& path, std::string_view bytes) {
   AtomicFile file(path);
   file.write(bytes);
   file.commit();
+}
+
+void update_file(const fs::path& path, std::string_view bytes) {
+  if (!fs::exists(path) || read_file(path) != bytes) write_file(path, bytes);
+}
+
+void write_scratch_file(const fs::path& path, std::string_view bytes) {
+  if (!std::ofstream(path, std::ios::binary).write(bytes.data(), std::ssize(bytes)).flush())
+    throw_write_error(path);
+}
+
+void remove_tree(const fs::path& path) {
+  std::error_code error;
+  fs::remove_all(path, error);
+  if (!error || !fs::is_directory(fs::symlink_status(path, error))) return;
+  fs::permissions(path, fs::perms::owner_all, fs::perm_options::add, error);
+  for (const fs::directory_entry& entry : fs::directory_iterator(path, error)) remove_tree(entry);
+  fs::remove(path, error);
 }
 
 void sync_directory(const fs::path& directory) {

@@ -45,6 +45,15 @@ class AtomicFile {
 
 void write_file(const fs::path& path, std::string_view bytes);
 
+// As write_file, but needs no free space when the file is already right.
+void update_file(const fs::path& path, std::string_view bytes);
+
+// For a file that is worthless after a crash: neither atomic nor synced.
+void write_scratch_file(const fs::path& path, std::string_view bytes);
+
+// Removes what it can, read-only folders included, and follows no link.
+void remove_tree(const fs::path& path);
+
 // Makes the folder's renames and removals durable.
 void sync_directory(const fs::path& directory);
 

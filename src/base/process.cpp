@@ -27,8 +27,11 @@ std::vector<char*> pointers_to(std::vector<std::string>& strings) {
 }
 
 // Runs between fork and exec, so it must not allocate. Returns only on failure.
-void become(const Command& command, pid_t parent, std::map<int, int>& descriptors, const char* program, char** arguments, char** variables) {
-  if (command.detached ? setsid() < 0 : prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || getppid() != parent || setpgid(0, 0) != 0) return;
+void become(const Command& command, pid_t parent, std::map<int, int>& descriptors, const char* program,
+            char** arguments, char** variables) {
+  if (command.detached ? setsid() < 0
+                       : prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || getppid() != parent || setpgid(0, 0) != 0)
+    return;
   sigset_t none;
   sigemptyset(&none);
   sigprocmask(SIG_SETMASK, &none, nullptr);
@@ -48,7 +51,8 @@ void become(const Command& command, pid_t parent, std::map<int, int>& descriptor
 Variables current_variables() {
   Variables variables;
   for (char** entry = environ; *entry != nullptr; ++entry) {
-    if (const char* equals = std::strchr(*entry, '=')) variables.emplace(std::string(*entry, equals - *entry), equals + 1);
+    if (const char* equals = std::strchr(*entry, '='))
+      variables.emplace(std::string(*entry, equals - *entry), equals + 1);
   }
   return variables;
 }
@@ -93,7 +97,8 @@ Process::Process(const Command& command) : detached_(command.detached) {
   const std::optional<fs::path> program = find_program(arguments.at(0));
   if (!program) throw Error("cannot run {}: it is not installed, or not on the PATH", arguments[0]);
   std::vector<std::string> variables;
-  for (const auto& [name, value] : command.variables ? *command.variables : current_variables()) variables.push_back(fmt::format("{}={}", name, value));
+  for (const auto& [name, value] : command.variables ? *command.variables : current_variables())
+    variables.push_back(fmt::format("{}={}", name, value));
   std::vector<char*> argument_pointers = pointers_to(arguments);
   std::vector<char*> variable_pointers = pointers_to(variables);
   const Descriptor nothing(open("/dev/null", O_RDWR | O_CLOEXEC));
@@ -105,7 +110,8 @@ Process::Process(const Command& command) : detached_(command.detached) {
   const pid_t parent = getpid();
   id_ = fork();
   if (id_ == 0) {
-    become(command, parent, descriptors, program->c_str(), argument_pointers.data(), variable_pointers.data());
+    become(command, parent, descriptors, program->c_str(), argument_pointers.data(),
+           variable_pointers.data());
     const int reason = errno;
     _exit(write(report.get(), &reason, sizeof reason) > 0 ? 127 : 126);
   }
@@ -139,7 +145,9 @@ std::optional<int> Process::reap(int flags) {
   return status_;
 }
 
-int exit_code_of(int wait_status) { return WIFEXITED(wait_status) ? WEXITSTATUS(wait_status) : 128 + WTERMSIG(wait_status); }
+int exit_code_of(int wait_status) {
+  return WIFEXITED(wait_status) ? WEXITSTATUS(wait_status) : 128 + WTERMSIG(wait_status);
+}
 
 int run(Command command, const std::function<void(std::string_view)>& on_output) {
   Pipe output;
@@ -158,7 +166,8 @@ int run(Command command, const std::function<void(std::string_view)>& on_output)
 std::string output_of(Command command) {
   std::string output;
   const std::string program = command.arguments.at(0);
-  if (run(std::move(command), [&](std::string_view text) { output += text; }) != 0) throw Error("{} failed: {}", program, output);
+  if (run(std::move(command), [&](std::string_view text) { output += text; }) != 0)
+    throw Error("{} failed: {}", program, output);
   return output;
 }
 

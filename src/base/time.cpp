@@ -14,7 +14,8 @@ Milliseconds now_in_milliseconds() {
 }
 
 std::string format_time(Milliseconds time, const char* format) {
-  return date::format(format, std::chrono::floor<std::chrono::seconds>(date::sys_time<milliseconds>(milliseconds(time))));
+  return date::format(
+      format, std::chrono::floor<std::chrono::seconds>(date::sys_time<milliseconds>(milliseconds(time))));
 }
 
 std::optional<Milliseconds> parse_time(std::string_view text, const char* format) {

@@ -11,6 +11,9 @@ namespace clary {
 // Throws an InputError that starts with `source` and gives the position of the first bad byte.
 void require_utf8(std::string_view text, std::string_view source);
 
+// With U+FFFD for each bad sequence.
+std::string to_valid_utf8(std::string_view bytes);
+
 // The functions below take valid UTF-8.
 
 std::string_view without_bom(std::string_view text);

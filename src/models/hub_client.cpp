@@ -10,6 +10,7 @@
 #include "base/log.h"
 #include "base/progress.h"
 #include "base/unicode.h"
+#include "base/user_folders.h"
 #include "models/hub_cache.h"
 
 namespace clary::models {
@@ -19,19 +20,6 @@ using namespace std::chrono_literals;
 
 constexpr size_t sha256_digits = 64;
 constexpr int64_t megabyte = 1000000;
-
-std::optional<std::string> first_variable(std::initializer_list<const char*> names) {
-  for (const char* name : names) {
-    if (const char* value = std::getenv(name); value != nullptr && *value != '\0') return value;
-  }
-  return std::nullopt;
-}
-
-fs::path path_variable(std::initializer_list<const char*> names, const fs::path& fallback) {
-  const std::string path = first_variable(names).value_or(fallback);
-  if (!path.starts_with("~/")) return path;
-  return first_variable({"HOME"}).value_or(".") + path.substr(1);
-}
 
 net::ClientOptions client_options(const HubSettings& settings, bool one_short_try) {
   if (one_short_try) return {.bearer_token = settings.token, .timeout = 2s, .attempts = 1};
@@ -69,15 +57,13 @@ std::optional<int64_t> size_of(const net::Response& response) {
 }  // namespace
 
 HubSettings HubSettings::from_environment() {
-  const fs::path home =
-      path_variable({"HF_HOME"}, path_variable({"XDG_CACHE_HOME"}, "~/.cache") / "huggingface");
   HubSettings settings;
-  settings.cache_root = path_variable({"HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE"}, home / "hub");
+  settings.cache_root = hub_cache_folder();
   settings.endpoint = first_variable({"HF_ENDPOINT"}).value_or("https://huggingface.co");
   while (settings.endpoint.ends_with('/')) settings.endpoint.pop_back();
   settings.token = trim(first_variable({"HF_TOKEN", "HUGGING_FACE_HUB_TOKEN"}).value_or(""));
   if (settings.token.empty())
-    std::ifstream(path_variable({"HF_TOKEN_PATH"}, home / "token")) >> settings.token;
+    std::ifstream(path_variable({"HF_TOKEN_PATH"}, hub_home_folder() / "token")) >> settings.token;
   const std::string offline =
       fold_case(first_variable({"HF_HUB_OFFLINE", "TRANSFORMERS_OFFLINE"}).value_or(""));
   settings.offline = offline == "1" || offline == "on" || offline == "yes" || offline == "true";

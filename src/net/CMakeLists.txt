@@ -1,7 +1,6 @@
 find_package(Boost 1.81 REQUIRED CONFIG COMPONENTS url)
 find_package(CURL 7.85 REQUIRED)
-find_package(ICU REQUIRED COMPONENTS uc)
 
 clary_layer(net
   PUBLIC clary_base
-  PRIVATE Boost::url CURL::libcurl ICU::uc)
+  PRIVATE Boost::url CURL::libcurl)

@@ -3,9 +3,9 @@
 #include <boost/beast/core/string.hpp>
 #include <boost/beast/http/status.hpp>
 #include <boost/json/object.hpp>
-#include <unicode/unistr.h>
 
 #include "base/json.h"
+#include "base/unicode.h"
 
 namespace clary::net {
 namespace {
@@ -23,11 +23,6 @@ std::string_view Request::header(std::string_view name) const { return find_head
 
 std::string_view Response::header(std::string_view name) const { return find_header(headers, name); }
 
-std::string as_valid_utf8(std::string_view bytes) {
-  std::string text;
-  return icu::UnicodeString::fromUTF8(bytes).toUTF8String(text);
-}
-
 std::string_view reason_phrase(int status) {
   return boost::beast::http::obsolete_reason(boost::beast::http::int_to_status(status));
 }
@@ -38,7 +33,7 @@ Response error_response(int status, std::string_view message) {
   return {
       .status = status,
       .content_type = "application/json",
-      .body = to_json(json::object{{"code", status}, {"type", type}, {"message", as_valid_utf8(message)}})};
+      .body = to_json(json::object{{"code", status}, {"type", type}, {"message", to_valid_utf8(message)}})};
 }
 
 }  // namespace clary::net

@@ -48,9 +48,6 @@ struct Response {
   std::string_view header(std::string_view name) const;
 };
 
-// Bytes that are not UTF-8 become U+FFFD.
-std::string as_valid_utf8(std::string_view bytes);
-
 // "Bad Request" for 400.
 std::string_view reason_phrase(int status);
 

@@ -2,7 +2,7 @@
 
 #include <unicode/uchar.h>
 
-#include "text/base64.h"
+#include "base/base64.h"
 #include "text/characters.h"
 #include "text/charsmap.h"
 #include "text/fields.h"

@@ -2,9 +2,9 @@
 
 #include <protozero/pbf_reader.hpp>
 
+#include "base/base64.h"
 #include "base/error.h"
 #include "base/unicode.h"
-#include "text/base64.h"
 
 namespace clary::text {
 namespace {

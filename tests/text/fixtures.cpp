@@ -6,7 +6,7 @@
 #include <array>
 #include <fstream>
 
-#include "text/base64.h"
+#include "base/base64.h"
 
 namespace clary::text {
 namespace {

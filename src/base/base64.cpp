@@ -1,10 +1,10 @@
-#include "text/base64.h"
+#include "base/base64.h"
 
 #include <openssl/evp.h>
 
 #include "base/error.h"
 
-namespace clary::text {
+namespace clary {
 namespace {
 
 // OpenSSL's block coders; the result is empty on failure.
@@ -28,4 +28,4 @@ std::string decode_base64(std::string_view text, std::string_view source) {
   return bytes;
 }
 
-}  // namespace clary::text
+}  // namespace clary
