@@ -1,3 +1,3 @@
 find_package(pugixml REQUIRED)
 
-clary_layer(api PUBLIC clary_platform clary_net PRIVATE clary_text pugixml::pugixml)
+clary_layer(api PUBLIC clary_platform clary_net PRIVATE pugixml::pugixml)

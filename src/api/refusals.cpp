@@ -5,6 +5,7 @@
 
 #include "api/xml.h"
 #include "base/log.h"
+#include "base/unicode.h"
 
 namespace clary::api {
 namespace {
@@ -38,7 +39,7 @@ Wording wording_for(Protocol protocol, const platform::ServiceError& refusal) {
 
 // A message may quote the request, and XML has no way to write most control characters.
 std::string printable(std::string_view message) {
-  std::string text = net::as_valid_utf8(message);
+  std::string text = to_valid_utf8(message);
   std::ranges::replace_if(text, [](unsigned char byte) { return byte < ' ' && byte != '\n'; }, '?');
   return text;
 }

@@ -5,10 +5,10 @@
 #include <set>
 
 #include "api/numbers.h"
+#include "base/base64.h"
 #include "base/hash.h"
 #include "platform/identity.h"
 #include "platform/service_error.h"
-#include "text/base64.h"
 
 namespace clary::api {
 namespace {
@@ -157,7 +157,7 @@ bool Signature::matches_v2(const net::Request& head, const std::string& secret_k
   const net::Request whole{.method = head.method, .headers = operation_headers(head)};
   const auto matches = [&](const std::string& path) {
     return equal_in_constant_time(
-        value_, text::encode_base64(hmac(HashKind::sha1, secret_key, net::sigv2_text(whole, path, query_))));
+        value_, encode_base64(hmac(HashKind::sha1, secret_key, net::sigv2_text(whole, path, query_))));
   };
   // botocore signs a bucket's path with a closing slash, and sends it without.
   return matches(head.path) || (head.path.find('/', 1) == std::string::npos && matches(head.path + "/"));

@@ -9,7 +9,7 @@
 #include "serve/batcher.h"
 #include "train/options.h"
 
-// What each command does once main.cpp has parsed its arguments.
+// What each of the engine's commands does once its arguments are parsed.
 namespace clary::cli {
 
 // Texts from the command line or from a file.
@@ -58,8 +58,5 @@ void evaluate(const EvaluateOptions& options);
 int train(const train::Options& options);
 void compile(const compile::Options& options, bool as_json);
 void serve(const ServeOptions& options);
-
-// Writes a result to standard output; an Error if it cannot.
-void print_line(std::string_view line);
 
 }  // namespace clary::cli

@@ -5,6 +5,7 @@
 
 #include "base/log.h"
 #include "cli/commands.h"
+#include "cli/terminal.h"
 #include "train/evaluation.h"
 #include "train/fine_tune.h"
 

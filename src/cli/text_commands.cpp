@@ -2,13 +2,12 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
-#include <cerrno>
 #include <cstdio>
-#include <cstring>
 
 #include "base/log.h"
 #include "base/unicode.h"
 #include "cli/commands.h"
+#include "cli/terminal.h"
 #include "serve/answers.h"
 
 namespace clary::cli {
@@ -58,12 +57,6 @@ json::value beside_input(const data::Example& input, json::value answer) {
 }
 
 }  // namespace
-
-void print_line(std::string_view line) {
-  if (std::fwrite(line.data(), 1, line.size(), stdout) != line.size() || std::fputc('\n', stdout) == EOF) {
-    throw Error("cannot write the output: {}", std::strerror(errno));
-  }
-}
 
 void tokenize(const TokenizeOptions& options) {
   const text::Tokenizer tokenizer(

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "base/files.h"
+#include "base/process.h"
 #include "platform/identity.h"
 
 namespace clary::platform {
@@ -13,13 +13,16 @@ class DataFolder {
   // If `path` is empty: CLARY_DATA_DIR, or else clary under the user's data folder.
   explicit DataFolder(const fs::path& path);
 
-  // Makes the folder, for this user alone, and its keys, unless they exist.
-  void create() const;
+  // Makes the folder and its keys, unless they exist, and takes the server's lock on it. From now on,
+  // whatever this process and its children write is for this user alone.
+  Descriptor claim() const;
 
   const fs::path& path() const { return path_; }
   fs::path database_file() const { return path_ / "clary.db"; }
   fs::path settings_file() const { return path_ / "config.yaml"; }
-  fs::path server_lock() const { return path_ / "server.lock"; }
+
+  // Held while a server answers.
+  fs::path ready_lock() const { return path_ / "ready.lock"; }
   fs::path objects() const { return path_ / "objects"; }
   fs::path logs() const { return path_ / "logs"; }
   fs::path environments() const { return path_ / "environments"; }

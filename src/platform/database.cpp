@@ -2,6 +2,9 @@
 
 #include <sqlite3.h>
 
+#include <cerrno>
+#include <cstring>
+
 #include "base/error.h"
 #include "platform/schema.h"
 
@@ -9,6 +12,7 @@ namespace clary::platform {
 namespace {
 
 void check(sqlite3* handle, int result) {
+  if (result == SQLITE_FULL) throw Error("cannot write to the database: {}", std::strerror(ENOSPC));
   if (result != SQLITE_OK) throw Error("the database failed: {}", sqlite3_errmsg(handle));
 }
 
@@ -38,13 +42,19 @@ std::string_view Rows::text(int column) const {
   return {bytes, static_cast<size_t>(sqlite3_column_bytes(statement_, column))};
 }
 
-void Rows::bind_integer(int index, int64_t value) { check(sqlite3_db_handle(statement_), sqlite3_bind_int64(statement_, index, value)); }
+void Rows::bind_integer(int index, int64_t value) {
+  check(sqlite3_db_handle(statement_), sqlite3_bind_int64(statement_, index, value));
+}
 
-void Rows::bind(int index, double value) { check(sqlite3_db_handle(statement_), sqlite3_bind_double(statement_, index, value)); }
+void Rows::bind(int index, double value) {
+  check(sqlite3_db_handle(statement_), sqlite3_bind_double(statement_, index, value));
+}
 
 void Rows::bind(int index, std::string_view value) {
   // A null pointer would bind NULL.
-  check(sqlite3_db_handle(statement_), sqlite3_bind_text64(statement_, index, value.empty() ? "" : value.data(), value.size(), SQLITE_TRANSIENT, SQLITE_UTF8));
+  check(sqlite3_db_handle(statement_),
+        sqlite3_bind_text64(statement_, index, value.empty() ? "" : value.data(), value.size(),
+                            SQLITE_TRANSIENT, SQLITE_UTF8));
 }
 
 struct Database::Connection {
@@ -53,7 +63,9 @@ struct Database::Connection {
     sqlite3_close(handle);
   }
 
-  void run(const char* script) const { check(handle, sqlite3_exec(handle, script, nullptr, nullptr, nullptr)); }
+  void run(const char* script) const {
+    check(handle, sqlite3_exec(handle, script, nullptr, nullptr, nullptr));
+  }
 
   sqlite3* handle = nullptr;
   std::map<std::string, sqlite3_stmt*, std::less<>> statements;
@@ -68,7 +80,9 @@ Database::Connection& Database::connection() {
   std::unique_ptr<Connection>& own = connections_[std::this_thread::get_id()];
   if (!own) {
     auto opened = std::make_unique<Connection>();
-    const int result = sqlite3_open_v2(file_.c_str(), &opened->handle, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX, nullptr);
+    const int result =
+        sqlite3_open_v2(file_.c_str(), &opened->handle,
+                        SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX, nullptr);
     check(opened->handle, result);
     sqlite3_busy_handler(opened->handle, wait_for_lock, nullptr);
     opened->run("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON");
@@ -81,7 +95,8 @@ sqlite3_stmt* Database::prepare(std::string_view sql) {
   Connection& own = connection();
   if (const auto found = own.statements.find(sql); found != own.statements.end()) return found->second;
   sqlite3_stmt* statement = nullptr;
-  check(own.handle, sqlite3_prepare_v3(own.handle, sql.data(), static_cast<int>(sql.size()), SQLITE_PREPARE_PERSISTENT, &statement, nullptr));
+  check(own.handle, sqlite3_prepare_v3(own.handle, sql.data(), static_cast<int>(sql.size()),
+                                       SQLITE_PREPARE_PERSISTENT, &statement, nullptr));
   return own.statements[std::string(sql)] = statement;
 }
 
@@ -94,7 +109,8 @@ void Database::migrate() {
     return static_cast<size_t>(rows.integer(0));
   };
   const std::span<const std::string> steps = migrations();
-  if (version() > steps.size()) throw InputError("{} was written by a newer Clary; upgrade to use it", file_.string());
+  if (version() > steps.size())
+    throw InputError("{} was written by a newer Clary; upgrade to use it", file_.string());
   if (version() == steps.size()) return;
   Transaction transaction(*this);
   for (const std::string& step : steps.subspan(version())) connection().run(step.c_str());
@@ -108,7 +124,8 @@ Transaction::~Transaction() {
   if (database_ == nullptr) return;
   try {
     database_->execute("ROLLBACK");
-  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): after some failures SQLite has already rolled back.
+  } catch (
+      const Error&) {  // NOLINT(bugprone-empty-catch): after some failures SQLite has already rolled back.
   }
 }
 

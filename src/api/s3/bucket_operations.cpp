@@ -1,11 +1,12 @@
 #include "api/s3/operations.h"
-#include "text/base64.h"
+#include "base/base64.h"
+#include "base/unicode.h"
 
 namespace clary::api::s3 {
 namespace {
 
 std::string page_start(const Request& request) {
-  return text::decode_base64(request.parameter("continuation-token"), "the continuation token");
+  return decode_base64(request.parameter("continuation-token"), "the continuation token");
 }
 
 platform::Listing list_page(const Request& request, const std::string& after) {
@@ -49,7 +50,7 @@ net::Response list_buckets(Request& request) {
   for (const platform::Bucket& bucket : request.store.buckets()) {
     if (bucket.name <= after || !bucket.name.starts_with(prefix)) continue;
     if (std::ssize(buckets) == limit) {
-      next = text::encode_base64(last);
+      next = encode_base64(last);
       break;
     }
     buckets.push_back(json::object{{"Name", bucket.name}, {"CreationDate", xml_time(bucket.created)}});
@@ -94,7 +95,7 @@ net::Response list_objects(Request& request) {
   const platform::Listing listing = list_page(request, request.parameter("marker"));
   json::object page = describe_page(request, listing, true);
   // Clients do not decode this version's Prefix.
-  page["Prefix"] = net::as_valid_utf8(request.parameter("prefix"));
+  page["Prefix"] = to_valid_utf8(request.parameter("prefix"));
   page["Marker"] = request.listed(request.parameter("marker"));
   page["NextMarker"] = unless_empty(request.listed(listing.next));
   return xml_response("ListBucketResult", page);
@@ -108,7 +109,7 @@ net::Response list_objects_v2(Request& request) {
   page["KeyCount"] = listing.objects.size() + listing.common_prefixes.size();
   page["StartAfter"] = unless_empty(request.listed(request.parameter("start-after")));
   page["ContinuationToken"] = unless_empty(token);
-  page["NextContinuationToken"] = unless_empty(text::encode_base64(listing.next));
+  page["NextContinuationToken"] = unless_empty(encode_base64(listing.next));
   return xml_response("ListBucketResult", page);
 }
 

@@ -1,9 +1,9 @@
 #include "api/s3/checksums.h"
 
+#include "base/base64.h"
 #include "base/unicode.h"
 #include "net/http.h"
 #include "platform/service_error.h"
-#include "text/base64.h"
 
 namespace clary::api::s3 {
 
@@ -11,7 +11,7 @@ using platform::ServiceError;
 
 const ChecksumAlgorithm* checksum_algorithm(std::string_view name) {
   if (name.empty()) return nullptr;
-  const std::string folded = fold_case(net::as_valid_utf8(name));
+  const std::string folded = fold_case(to_valid_utf8(name));
   for (const ChecksumAlgorithm& algorithm : checksum_algorithms) {
     if (folded == algorithm.header || "x-amz-checksum-" + folded == algorithm.header) return &algorithm;
   }
@@ -30,7 +30,7 @@ Checksum checksum_in(const net::Parameters& headers) {
 }
 
 Checksum finish_checksum(const ChecksumAlgorithm& algorithm, Hash& hash) {
-  return {&algorithm, text::encode_base64(hash.finish())};
+  return {&algorithm, encode_base64(hash.finish())};
 }
 
 void require_checksum(const Checksum& computed, std::string_view given) {
@@ -45,12 +45,11 @@ Checksum join_checksums(const ChecksumAlgorithm& algorithm, bool full_object,
                         const std::vector<platform::Part>& parts) {
   std::string joined;
   for (const platform::Part& part : parts) {
-    const std::string digest = text::decode_base64(part.checksum, "a part's checksum");
+    const std::string digest = decode_base64(part.checksum, "a part's checksum");
     joined = full_object ? join_crcs(algorithm.kind, joined, digest, part.size) : std::move(joined) + digest;
   }
-  if (full_object) return {&algorithm, text::encode_base64(joined)};
-  return {&algorithm,
-          fmt::format("{}-{}", text::encode_base64(hash_of(algorithm.kind, joined)), parts.size())};
+  if (full_object) return {&algorithm, encode_base64(joined)};
+  return {&algorithm, fmt::format("{}-{}", encode_base64(hash_of(algorithm.kind, joined)), parts.size())};
 }
 
 void set_checksum(platform::Attributes& attributes, const Checksum& checksum) {

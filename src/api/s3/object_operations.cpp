@@ -1,5 +1,6 @@
 #include "api/s3/object_headers.h"
 #include "api/s3/operations.h"
+#include "base/unicode.h"
 
 namespace clary::api::s3 {
 namespace {
@@ -125,7 +126,7 @@ net::Response delete_objects(Request& request) {
     if (object.contains("VersionId") && xml_text(object, "VersionId") != "null")
       throw_not_implemented("deleting a VersionId");
     keys.push_back(xml_text(object, "Key"));
-    deleted.push_back(json::object{{"Key", net::as_valid_utf8(keys.back())}});
+    deleted.push_back(json::object{{"Key", to_valid_utf8(keys.back())}});
   }
   if (keys.empty() || keys.size() > max_keys_per_delete) {
     throw ServiceError(400, "MalformedXML", "one request deletes 1 to {} objects", max_keys_per_delete);

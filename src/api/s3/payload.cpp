@@ -1,8 +1,8 @@
 #include "api/s3/payload.h"
 
 #include "api/numbers.h"
+#include "base/base64.h"
 #include "platform/service_error.h"
-#include "text/base64.h"
 
 namespace clary::api::s3 {
 namespace {
@@ -77,7 +77,7 @@ Checksum Payload::finish() {
   if (sha256_ && to_hex(sha256_->finish()) != header("x-amz-content-sha256")) {
     throw ServiceError(400, "XAmzContentSHA256Mismatch", "the body is not the one that was signed");
   }
-  if (md5_ && text::encode_base64(md5_->finish()) != header("content-md5")) {
+  if (md5_ && encode_base64(md5_->finish()) != header("content-md5")) {
     throw ServiceError(400, "BadDigest", "the body does not match its Content-MD5");
   }
   if (algorithm_ == nullptr) return {};

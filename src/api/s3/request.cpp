@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "api/numbers.h"
+#include "base/unicode.h"
 #include "platform/identity.h"
 
 namespace clary::api::s3 {
@@ -17,7 +18,7 @@ int Request::page_size(std::string_view name, int most) const {
 std::string Request::listed(const std::string& key) const {
   const std::string encoding = parameter("encoding-type");
   if (!encoding.empty() && encoding != "url") throw InputError("encoding-type can only be url");
-  return encoding.empty() ? net::as_valid_utf8(key) : net::percent_encode_path(key);
+  return encoding.empty() ? to_valid_utf8(key) : net::percent_encode_path(key);
 }
 
 void throw_not_implemented(std::string_view what) {

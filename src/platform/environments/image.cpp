@@ -10,7 +10,8 @@ namespace {
 bool matches(const std::string& pattern, const std::string& name) {
   std::string expression = RE2::QuoteMeta(pattern);
   RE2::GlobalReplace(&expression, R"(\\\*)", ".*");
-  return RE2::FullMatch(name, expression);
+  // The registry, the folders after it and the tag may all be left out.
+  return RE2::FullMatch(name, "(?:.*/)?" + expression + "(?:[:@][^/]*)?");
 }
 
 void read_framework(const std::string& repository, const std::string& tag, Image& image) {
@@ -52,8 +53,7 @@ Image identify_image(const std::string& name, const Settings& settings) {
   for (const ImageMapping& mapping : settings.images) {
     // A catch-all is meant for Python images, and would otherwise turn off the engine.
     if (image.built_in && !mapping.pattern.starts_with("clary")) continue;
-    if (matches(mapping.pattern, name) || matches(mapping.pattern, short_name) ||
-        matches(mapping.pattern, repository)) {
+    if (matches(mapping.pattern, name)) {
       image.mapping = mapping;
       image.built_in = false;
       return image;

@@ -43,7 +43,8 @@ class MetricStore {
   Samples statistics(const Series& series, Milliseconds start, Milliseconds end, Milliseconds period);
 
   // The series after the one numbered `after`, with their numbers. Empty filters match all.
-  std::vector<std::pair<int64_t, Series>> list(const std::string& name_space, const std::string& name, int64_t after, int limit);
+  std::vector<std::pair<int64_t, Series>> list(const std::string& name_space, const std::string& name,
+                                               int64_t after, int limit);
 
   void remove(const std::string& name_space, const Dimensions& dimensions);
 

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <CLI/CLI.hpp>
+#include <fmt/core.h>
+
+namespace clary::cli {
+
+// Each adds subcommands, which run as they are parsed and may set the exit code.
+void add_engine_commands(CLI::App& app, int& exit_code);
+void add_server_commands(CLI::App& app, int& exit_code);
+
+// CLI11's own range check lets NaN through.
+inline CLI::Validator between(double least, double greatest) {
+  return {
+      [=](std::string& text) {
+        // It would read 010 as octal.
+        while (text.size() > 1 && text[0] == '0' && std::isdigit(static_cast<unsigned char>(text[1])) != 0)
+          text.erase(0, 1);
+        char* end = nullptr;
+        const double value = std::strtod(text.c_str(), &end);
+        return *end == '\0' && value >= least && value <= greatest
+                   ? ""
+                   : fmt::format("{} is not a number from {} to {}", text, least, greatest);
+      },
+      ""};
+}
+
+template <class T>
+CLI::Option* add_number(CLI::App& command, const std::string& name, T& value, double least, double greatest,
+                        const std::string& help) {
+  return command.add_option(name, value, help)->transform(between(least, greatest));
+}
+
+}  // namespace clary::cli

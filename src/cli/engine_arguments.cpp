@@ -1,0 +1,248 @@
+#include "cli/arguments.h"
+#include "cli/commands.h"
+
+namespace clary::cli {
+namespace {
+
+constexpr int most = 1'000'000'000;
+
+template <class T>
+void add_choice(CLI::App& command, const std::string& name, std::optional<T>& value,
+                const std::map<std::string, T>& choices, const std::string& help) {
+  command
+      .add_option_function<std::string>(
+          name, [&value, choices](const std::string& chosen) { value = choices.at(chosen); }, help)
+      ->check(CLI::IsMember(choices));
+}
+
+void add_model(CLI::App& command, const std::string& name, std::string& model) {
+  command.add_option(name, model, "A folder, a model.tar.gz or a Hugging Face id")->required();
+}
+
+void add_precision(CLI::App& command, std::optional<nn::Precision>& precision) {
+  add_choice(command, "--precision", precision,
+             {{"fp32", nn::Precision::fp32}, {"bf16", nn::Precision::bf16}},
+             "Default: bf16 where the CPU has it");
+}
+
+void add_reading(CLI::App& command, data::ReadOptions& reading, bool with_labels) {
+  command.add_option("--text-column", reading.columns.text, "The column that holds the text");
+  command.add_option("--pair-column", reading.columns.pair,
+                     "The column that holds the second text of a pair");
+  if (with_labels)
+    command.add_option("--label-column", reading.columns.label, "The column that holds the label");
+  command.add_option("--encoding", reading.encoding, "The file's encoding, such as Shift_JIS")
+      ->capture_default_str();
+}
+
+void add_label_map(CLI::App& command, train::LabelMap& labels, const std::string& help) {
+  const auto parse = [&labels](const std::vector<std::string>& renames) {
+    for (const std::string& rename : renames) {
+      const size_t equals = rename.find('=');
+      if (equals == std::string::npos)
+        throw InputError("--label-map takes FILE_LABEL=MODEL_LABEL, not \"{}\"", rename);
+      labels[rename.substr(0, equals)] = rename.substr(equals + 1);
+    }
+  };
+  command.add_option_function<std::vector<std::string>>("--label-map", parse, help)
+      ->delimiter(',')
+      ->allow_extra_args(false);
+}
+
+void add_text_inputs(CLI::App& command, TextInputs& inputs) {
+  // CLI11 would split a text such as "[a, b]" into a list, so texts are taken as they were typed.
+  command.allow_extras();
+  command.add_option("--input", inputs.file,
+                     "A file of texts, in place of TEXT arguments; - is standard input");
+  add_reading(command, inputs.reading, false);
+}
+
+void take_texts(const CLI::App& command, TextInputs& inputs) {
+  bool after_separator = false;
+  for (const std::string& argument : command.remaining()) {
+    if (argument == "--" && !std::exchange(after_separator, true)) continue;
+    if (!after_separator && argument.starts_with("--") && argument.find(' ') == std::string::npos)
+      throw CLI::ExtrasError({argument});
+    if (std::error_code ignored;
+        !after_separator && (argument == "-" || (argument.find('.') != std::string::npos &&
+                                                 fs::is_regular_file(argument, ignored)))) {
+      throw InputError("to read the file {0}, pass --input {0}; to take its name as a text, put -- before it",
+                       argument);
+    }
+    inputs.texts.push_back(argument);
+  }
+  if (!inputs.texts.empty() && !inputs.file.empty()) throw InputError("give texts or --input, not both");
+}
+
+void add_recipe(CLI::App& command, train::Recipe& recipe) {
+  add_number(command, "--epochs", recipe.epochs, 1, 1e6, "Default: 3, or more for a small file");
+  add_number(command, "--max-steps", recipe.max_steps, 1, most, "Stop after this many optimiser steps");
+  add_number(command, "--learning-rate", recipe.learning_rate, 1e-12, 1e6,
+             "The peak rate. Default: by the model's size");
+  add_number(command, "--batch-size", recipe.batch_size, 1, most, "Examples in each step")
+      ->capture_default_str();
+  add_number(command, "--micro-batch-tokens", recipe.micro_batch_tokens, 1, 32768,
+             "Tokens in each pass. Default: about 1 GB of activations");
+  add_number(command, "--weight-decay", recipe.weight_decay, 0, 100, "Not applied to biases and norms")
+      ->capture_default_str();
+  add_number(command, "--warmup-ratio", recipe.warmup_ratio, 0, 1, "The share of steps with a rising rate")
+      ->capture_default_str();
+  add_number(command, "--max-grad-norm", recipe.max_grad_norm, 0, most, "0 turns clipping off")
+      ->capture_default_str();
+  add_number(command, "--dropout", recipe.dropout, 0, 0.9, "Default: the model's own rates");
+  add_number(command, "--patience", recipe.patience, 0, most,
+             "Stop after this many epochs without progress; 0 never does")
+      ->capture_default_str();
+  command.add_flag("--freeze-encoder", recipe.freeze_encoder, "Train only the head");
+  command.add_flag_callback("--no-shuffle", [&recipe] { recipe.shuffle = false; }, "Keep the file's order");
+  command.add_option("--seed", recipe.seed, "For shuffling, dropout and the new head")->capture_default_str();
+}
+
+void add_train(CLI::App& app, int& exit_code) {
+  const auto options = std::make_shared<train::Options>();
+  CLI::App& command = *app.add_subcommand("train", "Fine-tune a model on labelled text");
+  command.footer("Example: clary train --model roberta-base --train reviews.csv --output sentiment");
+  add_model(command, "--model", options->model);
+  command
+      .add_option("--train", options->train_file, "A CSV, TSV, JSON Lines or CoNLL file, or a folder of them")
+      ->required();
+  command.add_option("--output", options->output, "The folder for the trained model")->required();
+  CLI::Option* validation =
+      command.add_option("--validation", options->validation_file, "Default: a tenth of the training file");
+  add_number(command, "--validation-fraction", options->validation_fraction, 0, 0.9,
+             "The share of the training file to hold out")
+      ->excludes(validation);
+  std::map<std::string, models::Task> tasks;
+  for (const auto task : {models::Task::text_classification, models::Task::token_classification})
+    tasks.emplace(task_name(task), task);
+  add_choice(command, "--task", options->task, tasks, "Default: what the file is labelled for");
+  add_reading(command, options->reading, true);
+  add_label_map(command, options->validation_labels, "Renames the validation file's labels: OLD=NEW,...");
+  add_number(command, "--max-length", options->max_length, 3, most,
+             "Tokens in each sequence. Default: the model's limit, at most 512");
+  add_recipe(command, options->recipe);
+  add_precision(command, options->precision);
+  command.add_option("--checkpoint-dir", options->checkpoint_parent, "Default: the output folder");
+  add_number(command, "--checkpoint-steps", options->checkpoint_steps, 1, most, "Default: by time");
+  add_number(command, "--log-steps", options->log_steps, 1, most, "Log the loss this often");
+  command.add_flag("--overwrite", options->overwrite,
+                   "Replace a model or another run's checkpoint in the output folder");
+  command.callback([options, &exit_code] { exit_code = train(*options); });
+}
+
+void add_evaluate(CLI::App& app) {
+  const auto options = std::make_shared<EvaluateOptions>();
+  CLI::App& command = *app.add_subcommand("evaluate", "Score a model on labelled text");
+  command.footer("Example: clary evaluate sentiment held-out.csv --json");
+  add_model(command, "MODEL", options->model);
+  command.add_option("FILE", options->file, "Labelled text")->required();
+  add_reading(command, options->reading, true);
+  add_label_map(command, options->labels, "Renames the file's labels to the model's: 0=NEGATIVE,1=POSITIVE");
+  add_precision(command, options->precision);
+  command.add_flag("--json", options->as_json, "Print one JSON object");
+  command.callback([options] { evaluate(*options); });
+}
+
+template <class T>
+void add_parameter(CLI::App& command, const std::string& key, json::object& parameters,
+                   const std::string& help) {
+  std::string name = "--" + key;
+  std::ranges::replace(name, '_', '-');
+  command.add_option_function<T>(name, [key, &parameters](const T& value) { parameters[key] = value; }, help);
+}
+
+void add_predict(CLI::App& app) {
+  const auto options = std::make_shared<PredictOptions>();
+  CLI::App& command = *app.add_subcommand(
+      "predict", "Print a JSON line of answers for each TEXT after MODEL, or each row of a file");
+  command.footer("Example: clary predict sentiment \"Fits well and looks great\"");
+  add_model(command, "MODEL", options->model);
+  add_text_inputs(command, options->inputs);
+  add_precision(command, options->precision);
+  add_number(command, "--limit", options->limit, 1, most, "Answer only this many inputs");
+  command.add_flag("--logits", options->logits,
+                   "Print the logits of each text or token, in the order of the labels");
+  command.add_flag("--with-input", options->with_input, "Print each text beside its answer");
+  add_parameter<int>(command, "top_k", options->parameters, "List this many labels");
+  add_parameter<std::string>(command, "function_to_apply", options->parameters,
+                             "softmax, sigmoid, or none for logits");
+  add_parameter<std::string>(command, "aggregation_strategy", options->parameters,
+                             "none, simple, first, average, max or words");
+  add_parameter<int>(command, "max_length", options->parameters,
+                     "Tokens in each sequence. Default: as in training");
+  command.callback([options, &command] {
+    take_texts(command, options->inputs);
+    predict(*options);
+  });
+}
+
+void add_tokenize(CLI::App& app) {
+  const auto options = std::make_shared<TokenizeOptions>();
+  CLI::App& command = *app.add_subcommand(
+      "tokenize",
+      "Print a JSON line of token ids and offsets for each TEXT after MODEL, or each row of a file");
+  command.footer("Example: clary tokenize bert-base-cased \"Hello, world\"");
+  add_model(command, "MODEL", options->model);
+  add_text_inputs(command, options->inputs);
+  command.callback([options, &command] {
+    take_texts(command, options->inputs);
+    tokenize(*options);
+  });
+}
+
+void add_compile(CLI::App& app) {
+  const auto options = std::make_shared<compile::Options>();
+  CLI::App& command = *app.add_subcommand("compile", "Quantise a model to int8, and check it against fp32");
+  command.footer("Example: clary compile sentiment --data reviews.csv --output sentiment-int8");
+  add_model(command, "MODEL", options->model);
+  command.add_option("--output", options->output, "The folder for the compiled model")->required();
+  command.add_option("--data", options->data,
+                     "Text like that which the model will see, ideally not its training text");
+  add_reading(command, options->reading, false);
+  add_number(command, "--min-agreement", options->min_agreement, 0, 1,
+             "The share of answers that must match fp32")
+      ->capture_default_str();
+  add_number(command, "--tie-margin", options->tie_margin, 0, 1,
+             "Answers whose top two probabilities are closer are left out")
+      ->capture_default_str();
+  add_number(command, "--wide-layers", options->wide_layers, 0, most,
+             "Keep at least this many of the most sensitive layers in bf16");
+  command.add_flag("--overwrite", options->overwrite,
+                   "Replace a model in the output folder that is not compiled");
+  const CLI::Option* as_json = command.add_flag("--json")->description("Print one JSON object");
+  command.callback([options, as_json] { compile(*options, as_json->count() > 0); });
+}
+
+void add_serve(CLI::App& app) {
+  const auto options = std::make_shared<ServeOptions>();
+  CLI::App& command = *app.add_subcommand("serve", "Answer POST /invocations over HTTP");
+  command.footer("Example: clary serve sentiment-int8 --port 8080");
+  command
+      .add_option("MODEL", options->models, "Folders, archives or Hugging Face ids; the first is the default")
+      ->required();
+  command.add_option("--host", options->server.host, "The address to listen on")->capture_default_str();
+  add_number(command, "--port", options->server.port, 0, 65535, "0 picks a free one")->capture_default_str();
+  add_precision(command, options->precision);
+  add_number(command, "--batch-tokens", options->batching.batch_tokens, 1, 32768,
+             "The most tokens in a batch")
+      ->capture_default_str();
+  add_number(command, "--max-queue", options->batching.max_jobs, 1, most, "Requests beyond this many get 429")
+      ->capture_default_str();
+  add_number(command, "--max-body-bytes", options->server.max_body_bytes, 1, 1 << 27,
+             "Larger requests get 413")
+      ->capture_default_str();
+  command.callback([options] { serve(*options); });
+}
+
+}  // namespace
+
+void add_engine_commands(CLI::App& app, int& exit_code) {
+  add_train(app, exit_code);
+  add_evaluate(app);
+  add_predict(app);
+  add_tokenize(app);
+  add_compile(app);
+  add_serve(app);
+}
+
+}  // namespace clary::cli

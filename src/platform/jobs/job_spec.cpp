@@ -1,0 +1,189 @@
+#include "platform/jobs/job_spec.h"
+
+#include <re2/re2.h>
+
+#include <algorithm>
+
+#include "base/error.h"
+
+namespace clary::platform {
+namespace {
+
+// Each takes an address on the job's network.
+constexpr int max_instances = 128;
+
+std::string matching_text(Fields& fields, std::string_view name, size_t max_length, const RE2& pattern) {
+  std::string text = fields.required_text(name, max_length);
+  if (!RE2::FullMatch(text, pattern))
+    fields.fail(name, fmt::format("is \"{}\", but must match {}", text, pattern.pattern()));
+  return text;
+}
+
+Location location_of(Fields& fields, std::string_view name) {
+  const std::string uri = fields.required_text(name);
+  if (!uri.starts_with("s3://")) fields.fail(name, fmt::format("is \"{}\", but must start with s3://", uri));
+  return Location::parse(uri);
+}
+
+Location folder_of(Fields& fields, std::string_view name) {
+  Location folder = location_of(fields, name);
+  if (!folder.key.empty() && !folder.key.ends_with('/')) folder.key += '/';
+  return folder;
+}
+
+Channel read_channel(Fields& fields, const std::string& usual_mode) {
+  static const RE2 name_pattern(R"([A-Za-z0-9.\-_]*[A-Za-z0-9\-_][A-Za-z0-9.\-_]*)");
+  Fields source = fields.object("DataSource");
+  Fields s3 = source.object("S3DataSource");
+  source.refuse_others();
+  const std::string distribution = s3.choice("S3DataDistributionType", {"FullyReplicated", "ShardedByS3Key"});
+  Channel channel{matching_text(fields, "ChannelName", 64, name_pattern), location_of(s3, "S3Uri"),
+                  s3.choice("S3DataType", {"S3Prefix", "ManifestFile"}) == "ManifestFile",
+                  distribution == "ShardedByS3Key"};
+  channel.config = {{"TrainingInputMode",
+                     fields.has("InputMode") ? fields.choice("InputMode", {"File", "FastFile"}) : usual_mode},
+                    {"S3DistributionType", distribution},
+                    {"RecordWrapperType", fields.choice("RecordWrapperType", {"None"})}};
+  if (fields.has("ContentType")) channel.config["ContentType"] = fields.text("ContentType", 256);
+  // Compression applies only to pipes, and an order only to pipes and shards.
+  fields.ignore({"CompressionType"});
+  if (!channel.is_sharded) fields.ignore({"ShuffleConfig"});
+  s3.refuse_others();
+  fields.refuse_others();
+  return channel;
+}
+
+MetricDefinition read_metric(Fields& fields) {
+  MetricDefinition metric{fields.required_text("Name", 255), fields.required_text("Regex", 500)};
+  const RE2 pattern(metric.pattern, RE2::Quiet);
+  if (!pattern.ok()) fields.fail("Regex", fmt::format("is not a valid RE2 pattern: {}", pattern.error()));
+  if (pattern.NumberOfCapturingGroups() == 0)
+    fields.fail("Regex", "needs a group, in brackets, around the value");
+  return metric;
+}
+
+void read_algorithm(Fields& request, JobSpec& spec) {
+  Fields algorithm = request.object("AlgorithmSpecification");
+  spec.entry_point = algorithm.texts("ContainerEntrypoint", 100);
+  spec.arguments = algorithm.texts("ContainerArguments", 100);
+  for (Fields& metric : algorithm.objects("MetricDefinitions", 40))
+    spec.metrics.push_back(read_metric(metric));
+  const std::string mode = algorithm.choice("TrainingInputMode", {"File", "FastFile"});
+  algorithm.ignore({"TrainingImage", "EnableSageMakerMetricsTimeSeries", "TrainingImageConfig"});
+  algorithm.refuse_others();
+  spec.image = algorithm.required_text("TrainingImage", 255);
+  for (Fields& fields : request.objects("InputDataConfig", 20)) {
+    Channel channel = read_channel(fields, mode);
+    if (std::ranges::count(spec.channels, channel.name, &Channel::name) > 0)
+      fields.fail("ChannelName", "is used twice");
+    spec.channels.push_back(std::move(channel));
+  }
+}
+
+fs::path local_path_of(Fields& fields, const fs::path& usual) {
+  const fs::path given = fs::path(fields.text("LocalPath", 4096)).lexically_normal();
+  if (!given.empty() && (!given.is_absolute() || !given.has_relative_path()))
+    fields.fail("LocalPath", "must be an absolute path below /");
+  return given.empty() ? usual : given;
+}
+
+void read_outputs(Fields& request, JobSpec& spec) {
+  Fields output = request.object("OutputDataConfig");
+  spec.output = folder_of(output, "S3OutputPath");
+  spec.output.key += spec.name + "/";
+  spec.compresses_output = output.choice("CompressionType", {"GZIP", "NONE"}) == "GZIP";
+  output.ignore({"KmsKeyId"});
+  output.refuse_others();
+  if (request.has("CheckpointConfig")) {
+    Fields checkpoints = request.object("CheckpointConfig");
+    spec.mirrors.push_back(
+        {local_path_of(checkpoints, "/opt/ml/checkpoints"), folder_of(checkpoints, "S3Uri"), true});
+  }
+  if (request.has("TensorBoardOutputConfig")) {
+    Fields board = request.object("TensorBoardOutputConfig");
+    spec.mirrors.push_back(
+        {local_path_of(board, "/opt/ml/output/tensorboard"), folder_of(board, "S3OutputPath")});
+    spec.mirrors.back().destination.key += spec.name + "/tensorboard-output/";
+  }
+}
+
+void read_resources(Fields& request, JobSpec& spec) {
+  Fields resources = request.object("ResourceConfig");
+  spec.instance_count = static_cast<int>(resources.integer("InstanceCount", 1, max_instances).value_or(1));
+  resources.ignore({"InstanceType", "VolumeSizeInGB", "VolumeKmsKeyId", "KeepAlivePeriodInSeconds",
+                    "TrainingPlanArn", "InstancePlacementConfig"});
+  resources.refuse_others();
+  spec.instance_type = resources.required_text("InstanceType", 64);
+  Fields stopping = request.object("StoppingCondition");
+  spec.max_seconds = stopping.integer("MaxRuntimeInSeconds", 1, INT32_MAX).value_or(24 * 3600);
+  stopping.ignore({"MaxWaitTimeInSeconds"});
+  stopping.refuse_others();
+}
+
+void read_settings_for_the_program(Fields& request, JobSpec& spec) {
+  static const RE2 variable_pattern("[a-zA-Z_][a-zA-Z0-9_]*");
+  spec.hyperparameters = request.text_map("HyperParameters", 100, 2500);
+  spec.variables = request.text_map("Environment", 100, 512);
+  for (const auto& [name, value] : spec.variables) {
+    if (!RE2::FullMatch(name, variable_pattern))
+      request.fail("Environment",
+                   fmt::format("has the name \"{}\", which must match {}", name, variable_pattern.pattern()));
+  }
+  for (const char* launcher :
+       {"sagemaker_mpi_enabled", "sagemaker_distributed_dataparallel_enabled",
+        "sagemaker_parameter_server_enabled", "sagemaker_multi_worker_mirrored_strategy_enabled",
+        "sagemaker_pytorch_xla_multi_worker_enabled"}) {
+    if (spec.is_enabled(launcher))
+      request.fail("HyperParameters", fmt::format("sets {}, which is not supported by Clary; use "
+                                                  "torch_distributed, or start the workers in the script",
+                                                  launcher));
+  }
+}
+
+}  // namespace
+
+std::string host_name(int index) { return fmt::format("algo-{}", index + 1); }
+
+json::value JobSpec::hyperparameter(const std::string& key) const {
+  const auto found = hyperparameters.find(key);
+  if (found == hyperparameters.end()) return nullptr;
+  try {
+    return parse_json(found->second, key);
+  } catch (const InputError&) {
+    return json::value(found->second);
+  }
+}
+
+bool JobSpec::is_enabled(const std::string& key) const {
+  return hyperparameter(key) == json::value(true) || hyperparameter(key) == "True";
+}
+
+Tags read_tags(Fields& request) {
+  Tags tags;
+  for (Fields& tag : request.objects("Tags", 50))
+    tags[tag.required_text("Key", 128)] = tag.text("Value", 256);
+  return tags;
+}
+
+JobSpec parse_job_spec(const json::object& request) {
+  static const RE2 name_pattern("[a-zA-Z0-9](-*[a-zA-Z0-9])*");
+  Fields fields(request);
+  JobSpec spec{.name = matching_text(fields, "TrainingJobName", 63, name_pattern)};
+  fields.required_text("RoleArn", 2048);
+  read_algorithm(fields, spec);
+  read_outputs(fields, spec);
+  read_resources(fields, spec);
+  read_settings_for_the_program(fields, spec);
+  spec.isolates_network = fields.flag("EnableNetworkIsolation");
+  spec.tags = read_tags(fields);
+  // The SDK sends the two hook configurations with every job; only collections ask for anything.
+  if (fields.object("DebugHookConfig").has("CollectionConfigurations"))
+    fields.fail("DebugHookConfig.CollectionConfigurations", "is not supported by Clary");
+  fields.ignore({"ProfilerConfig", "VpcConfig", "EnableInterContainerTrafficEncryption",
+                 "EnableManagedSpotTraining", "ExperimentConfig", "RetryStrategy", "RemoteDebugConfig",
+                 "InfraCheckConfig", "SessionChainingConfig", "DetailedObservabilityConfig"});
+  fields.refuse_others();
+  return spec;
+}
+
+}  // namespace clary::platform

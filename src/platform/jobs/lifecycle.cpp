@@ -1,0 +1,94 @@
+#include "platform/jobs/lifecycle.h"
+
+#include <algorithm>
+
+#include "platform/environments/image.h"
+#include "platform/jobs/staging.h"
+#include "platform/service_error.h"
+
+namespace clary::platform {
+namespace {
+
+void require_storage(ObjectStore& objects, const JobSpec& spec) {
+  const auto require_bucket = [&](const Location& location) {
+    if (!objects.has_bucket(location.bucket))
+      throw InputError("The bucket of {} does not exist", location.uri());
+  };
+  require_bucket(spec.output);
+  for (const MirroredFolder& mirror : spec.mirrors) require_bucket(mirror.destination);
+  for (const Channel& channel : spec.channels) {
+    require_bucket(channel.source);
+    if (objects.list(channel.source, "", 1).empty()) {
+      throw InputError("No S3 objects found under S3 URL \"{}\" given in input data source",
+                       channel.source.uri());
+    }
+  }
+}
+
+void add_built_in_metrics(const JobSpec& spec, json::object& request) {
+  json::value& definitions = request.at("AlgorithmSpecification").as_object()["MetricDefinitions"];
+  if (!definitions.is_array()) definitions.emplace_array();
+  for (const auto& [name, logged] : {std::pair("train:loss", "train_loss"),
+                                     {"validation:loss", "val_loss"},
+                                     {"validation:accuracy", "val_acc"},
+                                     {"validation:f1", "val_f1"}}) {
+    if (std::ranges::count(spec.metrics, name, &MetricDefinition::name) > 0) continue;
+    definitions.get_array().emplace_back(
+        json::object{{"Name", name}, {"Regex", fmt::format(R"({}: (\S+))", logged)}});
+  }
+}
+
+}  // namespace
+
+Outcome failure(std::string reason) { return {status::failed, "Failed", std::move(reason)}; }
+
+std::string create_job(Platform& platform, json::object request) {
+  const JobSpec spec = parse_job_spec(request);
+  require_storage(platform.objects, spec);
+  std::optional<Outcome> refusal;
+  try {
+    if (identify_image(spec.image, read_settings(platform.folder.settings_file())).built_in)
+      add_built_in_metrics(spec, request);
+  } catch (const InputError& error) {
+    refusal = failure(fmt::format("ClientError: {}", error.what()));
+  }
+  request.erase("Tags");
+  // What is stored must be readable later, and the built-in metrics count toward the limit.
+  parse_job_spec(request);
+  const int64_t id = platform.jobs.create(spec.name, request, spec.tags);
+  if (refusal) platform.jobs.finish(id, *refusal);
+  return job_arn(spec.name);
+}
+
+void end_job(Platform& platform, int64_t id, const Outcome& outcome) {
+  remove_tree(platform.folder.job(id));
+  try {
+    platform.jobs.finish(id, outcome);
+  } catch (const Error&) {
+    platform.folder.release_space();
+    platform.jobs.finish(id, outcome);
+  }
+}
+
+void delete_job(Platform& platform, const std::string& name, bool with_artifacts) {
+  const Job job = platform.jobs.get(name);
+  if (job.ended == 0)
+    throw ServiceError(400, "ResourceInUse", "The training job {} is {}; stop it first", name, job.status);
+  const Location output = parse_job_spec(job.request).output;
+  // Deleting writes to the database too, and is what a user does when the disk is full.
+  platform.folder.release_space();
+  if (with_artifacts && platform.objects.has_bucket(output.bucket)) {
+    // Only what a job or the SDK writes: the user's own data may share the folder.
+    for (const char* part : {"output/model", "output/output", "source/sourcedir.tar.gz", "input/code/",
+                             "input/sm_drivers/", "tensorboard-output/"}) {
+      for (const ObjectInfo& object : list_all(platform.objects, {output.bucket, output.key + part}))
+        platform.objects.remove({output.bucket, object.key});
+    }
+  }
+  platform.logs.remove_streams(job_log_group, name + "/");
+  platform.metrics.remove(job_metric_namespace, {{"TrainingJobName", name}});
+  platform.jobs.remove(job);
+  platform.folder.reserve_space();
+}
+
+}  // namespace clary::platform

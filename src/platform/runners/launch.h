@@ -1,0 +1,30 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/process.h"
+
+namespace clary::platform {
+
+// Where a sandbox sees this program.
+inline constexpr const char* sandboxed_clary = "/run/clary/bin/clary";
+
+using Step = std::vector<std::string>;
+
+// Commands to run one after another, until one fails.
+struct Launch {
+  std::vector<Step> steps;
+  fs::path folder;
+  Variables variables;
+};
+
+std::string serialize(const Launch& launch);
+
+// The first process of a sandbox: runs the launch in `file`, reaps orphans and returns the exit code.
+// A byte on standard input sends SIGTERM to every process, and then it waits for them all, so that a
+// script may save its model after the shell that started it has gone. At the end of that input it
+// returns at once, and the kernel kills the rest.
+int run_sandbox_init(const fs::path& file);
+
+}  // namespace clary::platform
