@@ -28,13 +28,25 @@ install_requirements() {
   cat "$@" >"$environment/installed.txt"
 }
 
+make_venv() {
+  [ -x "$1/bin/pip" ] && return
+  install_packages python3 python3-venv
+  /usr/bin/python3 -m venv "$1"
+}
+
+# The two major versions of the SageMaker SDK cannot share an environment.
+install_sdks() {
+  local sdk
+  for sdk in sdk2 sdk3; do
+    make_venv "$cache/$sdk"
+    install_requirements "$cache/$sdk" "tests/requirements-$sdk.txt"
+  done
+}
+
 # Both set `python` to the interpreter of an environment that is kept in the cache.
 use_python() {
   python=$cache/python/bin/python
-  if [ ! -x "$python" ]; then
-    install_packages python3 python3-venv
-    /usr/bin/python3 -m venv "$cache/python"
-  fi
+  make_venv "$cache/python"
   install_requirements "$cache/python" tests/requirements.txt
 }
 
@@ -43,9 +55,7 @@ use_python_with_peers() {
   if [ ! -x "$python" ] && command -v micromamba >/dev/null; then
     # conda-forge's PyTorch comes without several gigabytes of CUDA libraries.
     micromamba create --yes --quiet --prefix "$cache/python-full" --channel conda-forge python=3.12 pytorch-cpu pip >&2
-  elif [ ! -x "$python" ]; then
-    install_packages python3 python3-venv
-    /usr/bin/python3 -m venv "$cache/python-full"
   fi
+  make_venv "$cache/python-full"
   install_requirements "$cache/python-full" tests/requirements.txt tests/requirements-full.txt
 }

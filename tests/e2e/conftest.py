@@ -2,6 +2,7 @@ import os
 
 import pytest
 from harness import write_json_lines
+from local_aws import LocalAws
 from tiny_models import make_model, reviews, sentences_with_entities, train
 
 # Set before any peer library is imported.
@@ -53,3 +54,11 @@ def tagger(tmp_path_factory, base_model, conll_file):
     output = tmp_path_factory.mktemp("trained") / "tagger"
     train(base_model, conll_file, output, "--max-length", 16)
     return output
+
+
+@pytest.fixture(scope="session")
+def aws(tmp_path_factory):
+    """A server with room for several jobs at once."""
+    settings = {"cores": 64, "memory_gb": 512, "stop_grace_seconds": 2}
+    with LocalAws(tmp_path_factory.mktemp("server"), settings) as server:
+        yield server

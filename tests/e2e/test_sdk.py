@@ -1,0 +1,137 @@
+"""The examples, and other code of users', through the real SageMaker SDKs."""
+
+import json
+import re
+import sys
+
+import pytest
+from harness import ROOT, evaluate
+from local_aws import CACHE, LocalAws
+
+SDK2, SDK3 = (CACHE / name / "bin/python" for name in ["sdk2", "sdk3"])
+EXAMPLES = ROOT / "examples"
+
+
+@pytest.fixture(scope="module")
+def aws(tmp_path_factory, request):
+    """Only a full run installs the PyTorch image's environment."""
+    images = {} if request.config.getoption("--full") else {"pytorch-training": {"python": sys.executable}}
+    settings = {"cores": 64, "memory_gb": 512, "images": images}
+    with LocalAws(tmp_path_factory.mktemp("server"), settings) as server:
+        yield server
+
+
+def last_job(aws):
+    return aws.describe(json.loads(aws.jobs("list", "--json").stdout)[0]["TrainingJobName"])
+
+
+def test_a_shell_entry_point_with_a_dependency(aws):
+    printed = aws.run_as_user(SDK2, EXAMPLES / "shell_estimator/notebook.py").stdout
+    assert '{"data":"/opt/ml/input/data/training/reviews.csv","title":"most used words","top":3}' in printed
+    assert "most used words: ['the', 'and', " in printed
+    assert "the model holds ['words.txt']" in printed
+
+
+@pytest.mark.full
+def test_a_pytorch_estimator_with_metrics_and_attach(aws):
+    printed = aws.run_as_user(SDK2, EXAMPLES / "pytorch_estimator/notebook.py").stdout
+    assert "status: InProgress" in printed
+    last_accuracy = float(re.search(r"epoch=19 train_loss=\S+ val_acc=([0-9.]+)", printed)[1])
+    assert f"'validation:accuracy': {last_accuracy}" in printed and last_accuracy > 0.5
+    assert re.search(r"0\.0 +train:loss +0\.\d+", printed)
+    assert re.search(
+        r"attached: 20 \[\{'Key': 'team', 'Value': 'reviews'\}\] s3://.*/output/model.tar.gz", printed
+    )
+
+
+@pytest.mark.full
+def test_the_built_in_algorithm_on_reviews(aws, tmp_path):
+    printed = aws.run_as_user(SDK2, EXAMPLES / "built_in/notebook.py").stdout
+    assert "val_acc: " in printed and "validation:accuracy" in printed
+    (tmp_path / "model.tar.gz").write_bytes(aws.get(re.search(r"the model is at (\S+)", printed)[1]))
+    assert evaluate(tmp_path / "model.tar.gz", EXAMPLES / "reviews.csv")["accuracy"] > 0.9
+
+
+def test_model_trainer_of_v3(aws):
+    result = aws.run_as_user(SDK3, EXAMPLES / "model_trainer/notebook.py")
+    assert "120 of 360 reviews are positive" in re.sub(r"\s+", " ", result.stdout + result.stderr)
+    model = aws.unpacked(last_job(aws)["ModelArtifacts"]["S3ModelArtifacts"])
+    assert model == {"report.txt": b"120 of 360 reviews are positive"}
+
+
+FAILING = {
+    SDK2: """
+from sagemaker.pytorch import PyTorch
+PyTorch("train.py", "2.5.1", "py311", role="Any", instance_type="ml.m5.large", instance_count=1).fit()
+""",
+    SDK3: """
+from sagemaker.core.training.configs import SourceCode
+from sagemaker.train.model_trainer import ModelTrainer
+ModelTrainer(training_image="plain", source_code=SourceCode(source_dir=".", entry_script="train.py")).train()
+""",
+}
+
+
+@pytest.mark.parametrize("python", FAILING, ids=["v2", "v3"])
+def test_a_failing_script_raises_with_its_last_lines(aws, python, tmp_path):
+    (tmp_path / "train.py").write_text("print('loading')\nraise ValueError('no column named rating')")
+    result = aws.run_as_user(python, "-c", FAILING[python], check=False, cwd=tmp_path)
+    job = last_job(aws)
+    assert result.returncode == 1 and "no column named rating" in result.stdout + result.stderr
+    assert (
+        job["TrainingJobStatus"] == "Failed" and "ValueError: no column named rating" in job["FailureReason"]
+    )
+
+
+def test_clary_env_keeps_the_user_s_own_settings(aws):
+    """The guard is the user's sitecustomize here, so it runs only if Clary's passes control on."""
+    check = """
+import os, pathlib, sitecustomize
+assert hasattr(sitecustomize, "refuse_other_hosts")
+settings = pathlib.Path.home() / ".config/sagemaker/config.yaml"
+settings.parent.mkdir(parents=True)
+bucket = "SageMaker: {PythonSDK: {Modules: {Session: {DefaultS3Bucket: mine}}}}"
+settings.write_text("SchemaVersion: '1.0'\\n" + bucket)
+import sagemaker
+session = sagemaker.Session()
+opted_out = session.sagemaker_config["SageMaker"]["PythonSDK"]["Modules"]["TelemetryOptOut"]
+print(session.default_bucket(), session.account_id(), opted_out)
+"""
+    assert aws.run_as_user(SDK2, "-c", check).stdout.endswith("mine 000000000000 True\n")
+
+
+def test_the_guard_stops_a_client_before_it_looks_a_host_up(aws):
+    with pytest.raises(AssertionError, match="tried to reach guard.invalid"):
+        aws.run_as_user(sys.executable, "-c", "import sys; sys.audit('socket.getaddrinfo', 'guard.invalid')")
+
+
+ALL_REDUCE = """
+import os, pathlib, sys, time
+import boto3, torch, torch.distributed as dist
+
+if "RANK" in os.environ:
+    dist.init_process_group("gloo")
+else:
+    hosts = eval(os.environ["SM_HOSTS"])
+    dist.init_process_group("gloo", rank=hosts.index(os.environ["SM_CURRENT_HOST"]), world_size=len(hosts))
+# Both jobs hold their ports until the other has its own.
+s3 = boto3.client("s3")
+s3.put_object(Bucket="tests", Key=f"gloo/{os.environ['TRAINING_JOB_NAME']}")
+while s3.list_objects_v2(Bucket="tests", Prefix="gloo/")["KeyCount"] < 2:
+    time.sleep(0.1)
+total = torch.tensor(float(sys.argv[2]) + dist.get_rank())
+dist.all_reduce(total)
+print("port", os.environ["MASTER_PORT"], "total", total.item())
+dist.destroy_process_group()
+"""
+
+
+@pytest.mark.full
+def test_two_distributed_jobs_at_once_on_one_port(aws):
+    by_hand = aws.start_job(ALL_REDUCE, hyperparameters={"base": 10}, instances=2)
+    launched = aws.start_job(
+        ALL_REDUCE, hyperparameters={"base": 100, "sagemaker_torch_distributed_enabled": True}, instances=2
+    )
+    for name, total in [(by_hand, 21), (launched, 201)]:
+        assert aws.wait(name, 300)["TrainingJobStatus"] == "Completed", aws.log_of(name)
+        assert aws.log_of(name).count(f"port 7777 total {total}.0") == 2
