@@ -55,12 +55,12 @@ void OutputFolder::publish(const Model& model) {
   fs::create_directory(staging_);
   model.save(staging_);
   interrupted_ = true;
-  const std::vector<std::string_view> names = model_file_names();
-  for (const std::string_view name : names) fs::remove(path_ / name);
-  for (auto name = names.rbegin(); name != names.rend(); ++name) {
-    if (*name == config_name) sync_directory(path_);
-    if (fs::exists(staging_ / *name)) fs::rename(staging_ / *name, path_ / *name);
+  for (const std::string_view name : model_file_names()) fs::remove(path_ / name);
+  for (const std::string_view name : model_file_names()) {
+    if (name != config_name && fs::exists(staging_ / name)) fs::rename(staging_ / name, path_ / name);
   }
+  sync_directory(path_);
+  fs::rename(staging_ / config_name, path_ / config_name);
   sync_directory(path_);
   interrupted_ = false;
 }

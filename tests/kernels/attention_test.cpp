@@ -84,8 +84,8 @@ TEST_P(KernelTest, AttentionAndItsGradientMatchTheirDefinitions) {
     const Case shape;
     const Matrix qkv = Matrix::random(random, shape.offsets.back(), 3 * shape.hidden(), shape.type());
     const Matrix upstream = Matrix::random(random, shape.queries(), shape.hidden(), shape.type());
-    const Matrix context = upstream;
-    const Matrix gradient = qkv;
+    const Matrix context = upstream.copy();
+    const Matrix gradient = qkv.copy();
     kernels.attention(shape.on(qkv), context);
     kernels.attention_backward(shape.on(qkv), upstream, gradient);
     const Reference expected(shape, qkv, upstream);

@@ -64,7 +64,7 @@ TEST_P(KernelTest, LinearMatchesItsDefinition) {
       layer.packed = packed.data();
     }
     const Matrix y(n.rows, n.outputs, layer.precision == Precision::fp32 ? Type::f32 : Type::bf16);
-    const Matrix preactivation = y;
+    const Matrix preactivation = y.copy();
     kernels.linear(layer, x, y, preactivation);
 
     const auto expected = [&](int r, int c) {
@@ -197,7 +197,7 @@ TEST_P(KernelTest, ActivationSlopesMatchFiniteDifferences) {
     Matrix x = upstream;
     for (int i = 0; i < static_cast<int>(x.size()); ++i)
       x.set(i / x.cols, i % x.cols, 12 * random.symmetric());
-    const Matrix gradient = upstream;
+    const Matrix gradient = upstream.copy();
     kernels.activation_backward(activation, x, gradient);
     constexpr double step = 1e-7;
     const auto expected = [&](int r, int c) {

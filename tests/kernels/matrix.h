@@ -31,6 +31,9 @@ class Matrix : public View {
     return matrix;
   }
 
+  // For a kernel to write to.
+  Matrix copy() const { return *this; }
+
   double operator()(int r, int c) const {
     if (type == Type::i8) return row<int8_t>(r)[c];
     return type == Type::f32 ? row(r)[c]

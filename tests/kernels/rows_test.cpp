@@ -50,8 +50,8 @@ TEST_P(KernelTest, ScatteringAddsWhereGatheringRead) {
 TEST_P(KernelTest, DropoutDropsItsShareIndependentlyAndKeepsTheMean) {
   Matrix ones(500, 500);
   std::fill_n(ones.row(0), ones.size(), 1.0F);
-  const Matrix first = ones;
-  const Matrix second = ones;
+  const Matrix first = ones.copy();
+  const Matrix second = ones.copy();
   GetParam().dropout({0.25F, 1}, ones, {first});
   GetParam().dropout({0.25F, 2}, ones, {second});
   const auto mean = [](const auto& value) {
@@ -72,8 +72,8 @@ TEST_P(KernelTest, AdamWFollowsItsDefinition) {
     const Matrix before = Matrix::random(random, 1, any_between(1, any_between(0, 19) == 0 ? 40'000 : 50));
     const Matrix gradient = Matrix::random(random, 1, before.cols);
     const Matrix old_mean = Matrix::random(random, 1, before.cols);
-    const Matrix weights = before;
-    const Matrix mean = old_mean;
+    const Matrix weights = before.copy();
+    const Matrix mean = old_mean.copy();
     const Matrix variance(1, before.cols);
     std::fill_n(variance.row(0), variance.cols, 0.5F);
     kernels.adamw({.learning_rate = 0.1F, .weight_decay = 0.2F, .gradient_scale = 0.5F, .step = 300}, weights,
