@@ -88,17 +88,21 @@ json::object list_training_jobs(const Call& call) {
   Fields request(call.input);
   const std::string order = request.choice("SortBy", {"CreationTime", "Name", "Status"});
   const auto limit = static_cast<int>(request.integer("MaxResults", 1, 100).value_or(10));
-  JobQuery query{.order = order == "Name"     ? JobQuery::Order::name
-                          : order == "Status" ? JobQuery::Order::status
-                                              : JobQuery::Order::creation,
-                 .descending = request.choice("SortOrder", {"Descending", "Ascending"}) == "Descending",
-                 .status = request.text("StatusEquals"),
-                 .name_contains = request.text("NameContains"),
-                 .created_after = request.timestamp("CreationTimeAfter").value_or(0),
-                 .created_before = request.timestamp("CreationTimeBefore").value_or(INT64_MAX),
-                 .modified_after = request.timestamp("LastModifiedTimeAfter").value_or(0),
-                 .modified_before = request.timestamp("LastModifiedTimeBefore").value_or(INT64_MAX),
-                 .limit = limit + 1};
+  JobQuery query{
+      .order = order == "Name"     ? JobQuery::Order::name
+               : order == "Status" ? JobQuery::Order::status
+                                   : JobQuery::Order::creation,
+      .descending = request.choice("SortOrder", {"Descending", "Ascending"}) == "Descending",
+      .status = request.has("StatusEquals")
+                    ? request.choice("StatusEquals", {status::in_progress, status::completed, status::failed,
+                                                      status::stopping, status::stopped, "Deleting"})
+                    : "",
+      .name_contains = request.text("NameContains"),
+      .created_after = request.timestamp("CreationTimeAfter").value_or(0),
+      .created_before = request.timestamp("CreationTimeBefore").value_or(INT64_MAX),
+      .modified_after = request.timestamp("LastModifiedTimeAfter").value_or(0),
+      .modified_before = request.timestamp("LastModifiedTimeBefore").value_or(INT64_MAX),
+      .limit = limit + 1};
   if (request.has("NextToken")) query.after = parse_token(request.text("NextToken"));
   request.refuse_others();
   const std::vector<JobSummary> jobs = call.platform.jobs.list(query);

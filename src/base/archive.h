@@ -2,7 +2,7 @@
 
 #include <cstdint>
 #include <functional>
-#include <span>
+#include <map>
 
 #include "base/files.h"
 
@@ -19,8 +19,8 @@ struct ArchiveLimits {
 // written.
 void extract_archive(const fs::path& archive, const fs::path& folder, const ArchiveLimits& limits = {});
 
-// Streams the folders' contents, merged, as a .tar.gz. Where names clash the first folder wins.
-// Links are stored as links, never followed.
-void pack_archive(std::span<const fs::path> folders, const std::function<void(std::string_view)>& sink);
+// Streams a .tar.gz of the files and folders, each under its name. Links are stored as links.
+void pack_archive(const std::map<std::string, fs::path>& members,
+                  const std::function<void(std::string_view)>& sink);
 
 }  // namespace clary

@@ -71,12 +71,8 @@ class Packer {
 
 }  // namespace
 
-void pack_archive(std::span<const fs::path> folders, const std::function<void(std::string_view)>& sink) {
-  std::map<std::string, fs::path> members;
-  for (const fs::path& folder : folders) {
-    for (const fs::directory_entry& entry : fs::recursive_directory_iterator(folder))
-      members.emplace(entry.path().lexically_relative(folder), entry.path());
-  }
+void pack_archive(const std::map<std::string, fs::path>& members,
+                  const std::function<void(std::string_view)>& sink) {
   Packer packer(sink);
   for (const auto& [name, path] : members) packer.add(name, path);
   packer.finish();

@@ -5,13 +5,14 @@
 
 #include "base/error.h"
 #include "base/json.h"
+#include "base/user_folders.h"
 
 namespace clary::cli {
 
 std::vector<std::string> container_train_arguments(const fs::path& ml_folder) {
   const fs::path file = ml_folder / "input/config/hyperparameters.json";
   if (!fs::exists(file)) return {};
-  const fs::path checkpoints = ml_folder / "checkpoints";
+  const fs::path checkpoints = path_variable({"CLARY_CHECKPOINT_DIR"}, ml_folder / "checkpoints");
   // Anywhere but the model's folder, which is uploaded even if the job is stopped.
   std::map<std::string, std::string> options{
       {"checkpoint-dir", fs::exists(checkpoints) ? checkpoints : fs::temp_directory_path()},

@@ -106,6 +106,24 @@ void print_new_lines(const Server& server, const JobsOptions& options,
   std::fflush(stdout);
 }
 
+// One job's refusal does not keep the others from their turn.
+void call_for_each(const JobsOptions& options, const std::string& operation, json::object input,
+                   const std::string& result) {
+  const Server server = server_of(options);
+  std::string refusals;
+  for (const std::string& name : options.names) {
+    input["TrainingJobName"] = name;
+    try {
+      server.sagemaker(operation, input);
+      print_line(options.as_json ? to_json(json::object{{result, name}})
+                                 : fmt::format("{} {}", result, name));
+    } catch (const InputError& error) {
+      refusals.append(refusals.empty() ? "" : "\n").append(error.what());
+    }
+  }
+  if (!refusals.empty()) throw InputError("{}", refusals);
+}
+
 }  // namespace
 
 void list_jobs(const JobsOptions& options) {
@@ -170,21 +188,10 @@ int print_job_logs(const JobsOptions& options) {
   }
 }
 
-void stop_jobs(const JobsOptions& options) {
-  const Server server = server_of(options);
-  for (const std::string& name : options.names) {
-    server.sagemaker("StopTrainingJob", {{"TrainingJobName", name}});
-    print_line(options.as_json ? to_json(json::object{{"stopping", name}}) : "stopping " + name);
-  }
-}
+void stop_jobs(const JobsOptions& options) { call_for_each(options, "StopTrainingJob", {}, "stopping"); }
 
 void remove_jobs(const JobsOptions& options) {
-  const Server server = server_of(options);
-  for (const std::string& name : options.names) {
-    server.sagemaker("DeleteTrainingJob",
-                     {{"TrainingJobName", name}, {"ClaryDeleteArtifacts", !options.keep_artifacts}});
-    print_line(options.as_json ? to_json(json::object{{"removed", name}}) : "removed " + name);
-  }
+  call_for_each(options, "DeleteTrainingJob", {{"ClaryDeleteArtifacts", !options.keep_artifacts}}, "removed");
 }
 
 }  // namespace clary::cli

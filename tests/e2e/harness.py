@@ -53,3 +53,14 @@ def instruction_sets():
 
 def evaluate(*arguments, **options):
     return json_lines("evaluate", *arguments, "--json", **options)[0]
+
+
+def private_mounts(folder):
+    """Goes before a command that mounts a small file system on the folder, for itself alone."""
+    command = ["unshare", "--map-root-user", "--mount"]
+    if (
+        subprocess.run([*command, "mount", "-t", "tmpfs", "none", folder], capture_output=True).returncode
+        != 0
+    ):
+        pytest.skip("cannot mount a small file system here")
+    return command

@@ -5,14 +5,13 @@ import os
 import random
 import signal
 import sqlite3
-import subprocess
 import threading
 import time
 from pathlib import Path
 
 import pytest
 from botocore.exceptions import BotoCoreError, ClientError
-from harness import refusal
+from harness import private_mounts, refusal
 from local_aws import BUCKET, LocalAws, wait_until
 
 COUNT = """
@@ -130,17 +129,9 @@ def test_losing_its_supervisor_fails_a_job_and_leaves_no_process(tmp_path, sent,
 
 
 def test_a_full_disk_fails_the_job_and_not_the_server(tmp_path):
-    private_mounts = ["unshare", "--map-root-user", "--mount"]
-    if (
-        subprocess.run(
-            [*private_mounts, "mount", "-t", "tmpfs", "none", tmp_path], capture_output=True
-        ).returncode
-        != 0
-    ):
-        pytest.skip("cannot mount a small file system here")
     mount = 'settings=$(cat "$0/config.yaml") && mount -t tmpfs -o size=40m none "$0"'
     mount += ' && echo "$settings" > "$0/config.yaml" && exec "$@"'
-    with LocalAws(tmp_path, launcher=[*private_mounts, "sh", "-c", mount, tmp_path]) as aws:
+    with LocalAws(tmp_path, launcher=[*private_mounts(tmp_path), "sh", "-c", mount, tmp_path]) as aws:
         big_input = aws.put("big", os.urandom(20 << 20))
         assert "No space left" in aws.run_job("", channels={"in": big_input})["FailureReason"]
         with pytest.raises(ClientError):

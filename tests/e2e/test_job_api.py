@@ -245,7 +245,7 @@ def test_the_command_line_follows_describes_and_frees_the_disk(tmp_path):
     script = "sleep 0.5; echo working; head -c 1000000 /dev/urandom > /opt/ml/model/m; echo broke; exit 1"
     with LocalAws(tmp_path) as aws:
         name = aws.start_job(script, entry="run.sh", hyperparameters={"depth": 4})
-        aws.put(f"{name}/my-own-data.csv", b"mine")
+        aws.put(f"{name}/output/model-evaluation.json", b"mine")
         assert "stop it first" in refusal("jobs", "rm", name, "--data-dir", tmp_path)
         followed = aws.jobs("logs", "-f", name, check=False)
         assert (followed.returncode, followed.stdout.splitlines()[1:]) == (1, ["working", "broke"])
@@ -255,7 +255,7 @@ def test_the_command_line_follows_describes_and_frees_the_disk(tmp_path):
         assert "depth" in described and "broke, exit code: 1" in described
         assert bytes_under(tmp_path) > 10**6
         aws.jobs("rm", name)
-        assert (bytes_under(tmp_path), aws.keys("")) == (4, [f"{name}/my-own-data.csv"])
+        assert (bytes_under(tmp_path), aws.keys("")) == (4, [f"{name}/output/model-evaluation.json"])
         assert "not found" in refusal("jobs", "describe", name, "--data-dir", tmp_path)
         assert "another server" in refusal("server", "--data-dir", tmp_path, "--port", 0)
     assert "clary server" in clary("jobs", "list", "--data-dir", tmp_path, check=False).stderr

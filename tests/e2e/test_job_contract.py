@@ -244,6 +244,70 @@ while True:
     assert not processes_named("stubborn-process-marker")
 
 
+def test_a_handler_s_workers_and_wrappers_outlive_it(aws):
+    saver = """
+import signal, subprocess, time
+worker = subprocess.Popen(["sleep", "600"])
+def save(*_):
+    time.sleep(0.3)
+    exit(f"saved while the worker's status was {worker.poll()}")
+signal.signal(signal.SIGTERM, save)
+print("ready")
+time.sleep(600)
+"""
+    script = "trap 'sleep 0.2 && echo trapped; exit' TERM\npython saver.py 2>&1 | cat"
+    name = aws.start_job(script, entry="run.sh", files={"saver.py": saver})
+    wait_until(lambda: "ready" in aws.log_of(name))
+    aws.jobs("stop", name)
+    assert aws.wait(name)["TrainingJobStatus"] == "Stopped"
+    assert [line for line in aws.log_of(name)[2:] if line != "Terminated"] == [
+        "saved while the worker's status was None",
+        "trapped",
+    ]
+
+
+def test_links_to_the_job_s_own_files_are_stored_as_their_contents(aws):
+    script = """
+cd /saved && mkdir step-1 && echo w > step-1/weights && ln -s step-1 latest && ln -s . loop
+ln -s /saved/latest/weights /opt/ml/model/best && ln -s /etc/hostname /saved/system
+"""
+    job = aws.run_job(
+        script, entry="run.sh", CheckpointConfig={"S3Uri": f"s3://{BUCKET}/links", "LocalPath": "/saved/"}
+    )
+    assert model_of(aws, job) == {"best": b"w\n"}
+    assert aws.keys("links/") == ["links/latest/weights", "links/step-1/weights"]
+
+
+def test_a_checkpoint_that_cannot_be_stored_costs_nothing_else(aws):
+    script = r"cd /opt/ml; touch checkpoints/$(printf 'a\377') checkpoints/good; sleep 1; touch model/m"
+    job = aws.run_job(script, entry="run.sh", CheckpointConfig={"S3Uri": f"s3://{BUCKET}/partly"})
+    assert "cannot copy /opt/ml/checkpoints/a" in job["FailureReason"]
+    assert (aws.keys("partly/"), aws.unpacked(job["ModelArtifacts"]["S3ModelArtifacts"])) == (
+        ["partly/good"],
+        {"m": b""},
+    )
+
+
+def test_one_host_cannot_delete_what_another_wrote(aws):
+    script = "cd /opt/ml/checkpoints; touch c; sleep 1.2; [ $SM_CURRENT_HOST = algo-1 ] || rm c"
+    aws.run_job(script, entry="run.sh", instances=2, CheckpointConfig={"S3Uri": f"s3://{BUCKET}/two"})
+    assert aws.keys("two/") == ["two/c"]
+
+
+def test_a_path_for_the_real_image_and_a_huge_number_change_nothing(aws):
+    job = aws.run_job(REPORT, hyperparameters={"seed": 10**25}, Environment={"PATH": "/opt/conda/bin"})
+    assert reports_of(aws, job)[0]["argv"][1:] == ["--seed", str(10**25)]
+
+
+def test_keys_that_need_the_same_file_are_named(aws):
+    for key in ["clash/x", "clash/x/y"]:
+        aws.put(key, b"x")
+    assert (
+        "clash/x and s3://tests/clash/x/y"
+        in aws.run_job("", channels={"train": f"s3://{BUCKET}/clash/"})["FailureReason"]
+    )
+
+
 def test_the_maximum_run_time_and_the_script_s_end_leave_no_process(aws):
     job = aws.run_job("import time; time.sleep(600)", StoppingCondition={"MaxRuntimeInSeconds": 1})
     assert (job["TrainingJobStatus"], job["SecondaryStatus"]) == ("Stopped", "MaxRuntimeExceeded")
@@ -355,6 +419,10 @@ def test_the_built_in_algorithm_takes_options_and_a_model_channel(aws, base_mode
     channels = {"train": data, "validation": data, "model": model}
     options = {"learning_rate": "0.003", "epochs": "5", "precision": '"fp32"', "freeze_encoder": "False"}
     job = aws.run_job("", image="clary", channels=channels, HyperParameters=options)
+    assert (
+        "one instance"
+        in aws.run_job("", image="clary", channels=channels, HyperParameters={}, instances=2)["FailureReason"]
+    )
     assert sorted(model_of(aws, job)) == [
         "config.json",
         "model.safetensors",
@@ -369,3 +437,20 @@ def test_the_built_in_algorithm_takes_options_and_a_model_channel(aws, base_mode
         "--epoch"
         in aws.run_job("", image="clary", channels=channels, HyperParameters={"epoch": "1"})["FailureReason"]
     )
+
+
+def test_the_built_in_algorithm_resumes_from_any_checkpoint_folder(aws, base_model, review_file):
+    model = aws.put(
+        "base/model.tar.gz", archive_of({path.name: path.read_bytes() for path in base_model.iterdir()})
+    )
+    request = {
+        "image": "clary",
+        "channels": {"train": aws.put("built-in/reviews", review_file.read_bytes()), "model": model},
+        "HyperParameters": {"epochs": "99999", "patience": "0"},
+        "CheckpointConfig": {"S3Uri": f"s3://{BUCKET}/resumed", "LocalPath": "/elsewhere"},
+    }
+    for expected in ["epoch: 1 ", "resuming from step"]:
+        name = aws.start_job("", **request)
+        wait_until(lambda name=name, expected=expected: any(expected in line for line in aws.log_of(name)))
+        aws.jobs("stop", name)
+        assert aws.wait(name)["TrainingJobStatus"] == "Stopped"

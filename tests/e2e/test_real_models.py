@@ -260,7 +260,7 @@ def test_japanese_entities_are_learnt_from_spans(tmp_path):
         "--train",
         spans,
         "--max-steps",
-        200,
+        400,
         "--output",
         tmp_path,
     ).stderr

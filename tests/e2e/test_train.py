@@ -11,7 +11,7 @@ import time
 
 import numpy as np
 import pytest
-from harness import CLARY, clary, evaluate, json_lines, refusal, write_json_lines
+from harness import CLARY, clary, evaluate, json_lines, private_mounts, refusal, write_json_lines
 from safetensors.numpy import load_file
 from tiny_models import TAGS, make_model, reviews, train, train_arguments
 
@@ -210,21 +210,13 @@ def test_a_failed_write_leaves_the_earlier_model_and_nothing_else(
 
 @pytest.mark.parametrize("command", ["train", "compile"])
 def test_a_full_disk_is_named_and_left_empty(command, base_model, review_file, classifier, tmp_path):
-    private_mounts = ["unshare", "--map-root-user", "--mount"]
-    if (
-        subprocess.run(
-            [*private_mounts, "mount", "-t", "tmpfs", "none", tmp_path], capture_output=True
-        ).returncode
-        != 0
-    ):
-        pytest.skip("cannot mount a small file system here")
     arguments = {
         "train": train_arguments(base_model, review_file, tmp_path / "out"),
         "compile": ["compile", classifier, "--data", review_file, "--output", tmp_path / "out"],
     }[command]
     script = 'mount -t tmpfs -o size=24k none "$0" && "$@"; echo "exit $?"; ls -A "$0"'
     result = subprocess.run(
-        [*private_mounts, "sh", "-c", script, tmp_path, CLARY, *map(str, arguments)],
+        [*private_mounts(tmp_path), "sh", "-c", script, tmp_path, CLARY, *map(str, arguments)],
         capture_output=True,
         text=True,
     )

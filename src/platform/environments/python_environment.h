@@ -36,7 +36,7 @@ PythonEnvironment prepare_environment(const Image& image, const fs::path& cache,
 
 // Writes, in the new folder `folder`, a job's own environment on top of the shared one: `python` and
 // `pip` find all the shared packages, and install only there. The job will see the folder at
-// `seen_at`. Starts no process. Returns the variables to set; PATH and PYTHONPATH hold only the
+// `seen_at`. Starts no process. Returns the variables to set; PATH holds only the
 // environments' entries.
 Variables make_job_environment(const PythonEnvironment& shared, const fs::path& folder,
                                const fs::path& seen_at);

@@ -213,7 +213,9 @@ std::vector<Step> script_steps(const JobSpec& spec, const HostFacts& host, const
                   "--master_addr=" + host_name(0), fmt::format("--master_port={}", host.master_port)});
     }
     if (is_package) run.emplace_back("-m");
-    run.push_back(is_package ? fs::path(program).replace_extension().string() : program);
+    std::string module = fs::path(program).replace_extension();
+    std::ranges::replace(module, '/', '.');
+    run.push_back(is_package ? module : program);
   }
   run.insert(run.end(), arguments.begin(), arguments.end());
   steps.push_back(std::move(run));
@@ -238,6 +240,8 @@ bool runs_script(const JobSpec& spec, const Image& image) {
   const bool names_script = !text_setting(spec, "sagemaker_program").empty();
   if (image.built_in && names_script)
     throw InputError("the image clary runs no script; leave out entry_point, or choose a framework's image");
+  if (image.built_in && spec.instance_count > 1)
+    throw InputError("the built-in algorithm trains on one instance; set instance_count to 1");
   if (!image.built_in && !names_script)
     throw InputError("nothing to run: give the estimator an entry_point, or the image's mapping a command");
   return names_script;

@@ -13,20 +13,22 @@ constexpr const char* client_folder = "/run/clary/client";
 constexpr const char* python_folder = "/run/clary/python";
 constexpr int toolkit_master_port = 7777;
 
-void add_mirrors(const JobContext& context, SandboxPlan& plan, std::vector<Mirror>& mirrors,
-                 const Heartbeat& heartbeat) {
+HostFiles add_mirrored_folders(const JobContext& context, SandboxPlan& plan, const Heartbeat& heartbeat) {
+  std::map<fs::path, fs::path> folders = private_folders(plan.folder);
   for (const MirroredFolder& mirrored : context.spec.mirrors) {
     const fs::path within_ml = mirrored.local_path.lexically_relative("/opt/ml");
-    const bool is_outside = *within_ml.begin() == "..";
-    const fs::path folder = is_outside
-                                ? plan.folder / (mirrored.is_checkpoints ? "checkpoints" : "tensorboard")
-                                : plan.folder / "ml" / within_ml;
+    fs::path folder = plan.folder / "ml" / within_ml;
+    if (*within_ml.begin() == "..") {
+      folder = folders[mirrored.local_path] =
+          plan.folder / (mirrored.is_checkpoints ? "checkpoints" : "tensorboard");
+      plan.mounts.push_back({folder, mirrored.local_path, true});
+    }
     fs::create_directories(folder);
-    if (is_outside) plan.mounts.push_back({folder, mirrored.local_path, true});
-    Mirror& mirror = mirrors.emplace_back(context.platform.objects, plan.folder, fs::canonical(folder),
-                                          mirrored.destination, mirrored.is_checkpoints);
-    if (mirrored.is_checkpoints) mirror.download(heartbeat);
+    if (!mirrored.is_checkpoints) continue;
+    download_folder(context.platform.objects, mirrored.destination, folder, heartbeat);
+    plan.launch.variables["CLARY_CHECKPOINT_DIR"] = mirrored.local_path;
   }
+  return HostFiles(std::move(folders));
 }
 
 // The server's settings for the hub, package indexes, proxies and certificates, with the files they name.
@@ -63,20 +65,17 @@ void add_variables(const JobContext& context, SandboxPlan& plan) {
   variables["LANG"] = "C.UTF-8";
   variables["PYTHONUNBUFFERED"] = "1";
   variables["OMP_NUM_THREADS"] = variables["CLARY_THREADS"] = std::to_string(context.cores_per_host);
+  for (const auto& [name, value] : context.spec.variables) {
+    name == "PYTHONPATH" ? prepend_entry(variables[name], value) : void(variables[name] = value);
+  }
   if (context.environment) {
     for (const fs::path& folder : context.environment->folders) plan.mounts.push_back({folder});
     plan.mounts.push_back({plan.folder / "python", python_folder, true});
+    // Last, so that a PATH written for the real image cannot hide this Python.
     for (const auto& [name, value] :
          make_job_environment(*context.environment, plan.folder / "python", python_folder)) {
-      std::string& setting = variables[name];
-      setting = name == "PATH"                             ? value + ":" + setting
-                : name == "PYTHONPATH" && !setting.empty() ? setting + ":" + value
-                                                           : value;
+      name == "PATH" ? prepend_entry(variables[name], value) : void(variables[name] = value);
     }
-  }
-  for (const auto& [name, value] : context.spec.variables) {
-    // A job's own folders come first, but do not displace its environment.
-    name == "PYTHONPATH" ? prepend_entry(variables[name], value) : void(variables[name] = value);
   }
   if (context.spec.isolates_network) return;
   const DataFolder& data = context.platform.folder;
@@ -101,8 +100,7 @@ JobNetwork::Kind network_for(ObjectStore& objects, const JobSpec& spec) {
              : JobNetwork::Kind::shared;
 }
 
-SandboxPlan prepare_host(const JobContext& context, int host, std::vector<Mirror>& mirrors,
-                         const Heartbeat& heartbeat) {
+PreparedHost prepare_host(const JobContext& context, int host, const Heartbeat& heartbeat) {
   const JobSpec& spec = context.spec;
   ObjectStore& objects = context.platform.objects;
   SandboxPlan plan{.folder = context.platform.folder.job(context.job.id) / host_name(host),
@@ -126,8 +124,8 @@ SandboxPlan prepare_host(const JobContext& context, int host, std::vector<Mirror
     if (!mapping->command.empty() && fs::path(mapping->command[0]).is_absolute())
       plan.mounts.push_back({mapping->command[0]});
   }
-  add_mirrors(context, plan, mirrors, heartbeat);
-  return plan;
+  HostFiles files = add_mirrored_folders(context, plan, heartbeat);
+  return {std::move(plan), std::move(files)};
 }
 
 }  // namespace clary::platform

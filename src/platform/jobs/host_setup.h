@@ -1,6 +1,7 @@
 #pragma once
 
 #include "platform/environments/python_environment.h"
+#include "platform/jobs/host_files.h"
 #include "platform/jobs/staging.h"
 #include "platform/platform.h"
 #include "platform/runners/sandbox.h"
@@ -21,8 +22,12 @@ struct JobContext {
 
 JobNetwork::Kind network_for(ObjectStore& objects, const JobSpec& spec);
 
-// Downloads a host's code, channels and checkpoints, and says how to run it. Adds its mirrors.
-SandboxPlan prepare_host(const JobContext& context, int host, std::vector<Mirror>& mirrors,
-                         const Heartbeat& heartbeat);
+struct PreparedHost {
+  SandboxPlan plan;
+  HostFiles files;
+};
+
+// Downloads a host's code, channels and checkpoints, and says how to run it.
+PreparedHost prepare_host(const JobContext& context, int host, const Heartbeat& heartbeat);
 
 }  // namespace clary::platform

@@ -45,6 +45,7 @@ class HostLog {
 
   // As many of the last lines as fit.
   std::string tail(size_t max_bytes) const;
+  void forget_tail() { last_lines_.clear(); }
 
  private:
   fs::path file_;

@@ -3,6 +3,7 @@
 #include <re2/re2.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/error.h"
 
@@ -84,13 +85,15 @@ fs::path local_path_of(Fields& fields, const fs::path& usual) {
   const fs::path given = fs::path(fields.text("LocalPath", 4096)).lexically_normal();
   if (!given.empty() && (!given.is_absolute() || !given.has_relative_path()))
     fields.fail("LocalPath", "must be an absolute path below /");
-  return given.empty() ? usual : given;
+  return given.empty() ? usual : given.has_filename() ? given : given.parent_path();
 }
 
 void read_outputs(Fields& request, JobSpec& spec) {
   Fields output = request.object("OutputDataConfig");
   spec.output = folder_of(output, "S3OutputPath");
   spec.output.key += spec.name + "/";
+  // S3's limit on a key, less the longest name of an archive.
+  if (spec.output.key.size() > 1000) output.fail("S3OutputPath", "is too long to hold the job's results");
   spec.compresses_output = output.choice("CompressionType", {"GZIP", "NONE"}) == "GZIP";
   output.ignore({"KmsKeyId"});
   output.refuse_others();
@@ -98,12 +101,14 @@ void read_outputs(Fields& request, JobSpec& spec) {
     Fields checkpoints = request.object("CheckpointConfig");
     spec.mirrors.push_back(
         {local_path_of(checkpoints, "/opt/ml/checkpoints"), folder_of(checkpoints, "S3Uri"), true});
+    checkpoints.refuse_others();
   }
   if (request.has("TensorBoardOutputConfig")) {
     Fields board = request.object("TensorBoardOutputConfig");
     spec.mirrors.push_back(
         {local_path_of(board, "/opt/ml/output/tensorboard"), folder_of(board, "S3OutputPath")});
     spec.mirrors.back().destination.key += spec.name + "/tensorboard-output/";
+    board.refuse_others();
   }
 }
 
@@ -148,7 +153,11 @@ json::value JobSpec::hyperparameter(const std::string& key) const {
   const auto found = hyperparameters.find(key);
   if (found == hyperparameters.end()) return nullptr;
   try {
-    return parse_json(found->second, key);
+    json::value value = parse_json(found->second, key);
+    // A number beyond 64 bits keeps its digits, as text.
+    const bool is_changed = value.is_double() && (!std::isfinite(value.get_double()) ||
+                                                  found->second.find_first_of(".eE") == std::string::npos);
+    return is_changed ? json::value(found->second) : value;
   } catch (const InputError&) {
     return json::value(found->second);
   }

@@ -129,7 +129,8 @@ void JobStore::request_stop(const std::string& name) {
   const Job job = get(name);
   if (job.ended != 0)
     throw ServiceError(400, "ValidationException",
-                       "The request was rejected because the training job is in status {}.", job.status);
+                       "The request was rejected because the training job is in status {}. ({})", job.status,
+                       name);
   if (!job.claimed) {
     record_outcome(job.id, {status::stopped, "Stopped", "Stopped before it started"});
   } else if (job.status != status::stopping) {

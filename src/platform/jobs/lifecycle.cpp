@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "platform/environments/image.h"
-#include "platform/jobs/staging.h"
+#include "platform/jobs/artifacts.h"
 #include "platform/service_error.h"
 
 namespace clary::platform {
@@ -74,17 +74,10 @@ void delete_job(Platform& platform, const std::string& name, bool with_artifacts
   const Job job = platform.jobs.get(name);
   if (job.ended == 0)
     throw ServiceError(400, "ResourceInUse", "The training job {} is {}; stop it first", name, job.status);
-  const Location output = parse_job_spec(job.request).output;
+
   // Deleting writes to the database too, and is what a user does when the disk is full.
   platform.folder.release_space();
-  if (with_artifacts && platform.objects.has_bucket(output.bucket)) {
-    // Only what a job or the SDK writes: the user's own data may share the folder.
-    for (const char* part : {"output/model", "output/output", "source/sourcedir.tar.gz", "input/code/",
-                             "input/sm_drivers/", "tensorboard-output/"}) {
-      for (const ObjectInfo& object : list_all(platform.objects, {output.bucket, output.key + part}))
-        platform.objects.remove({output.bucket, object.key});
-    }
-  }
+  if (with_artifacts) remove_artifacts(platform.objects, parse_job_spec(job.request));
   platform.logs.remove_streams(job_log_group, name + "/");
   platform.metrics.remove(job_metric_namespace, {{"TrainingJobName", name}});
   platform.jobs.remove(job);

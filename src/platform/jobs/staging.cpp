@@ -4,6 +4,7 @@
 #include <cerrno>
 #include <cstring>
 #include <fstream>
+#include <span>
 
 #include "base/archive.h"
 #include "base/error.h"
@@ -40,6 +41,7 @@ void download_object(ObjectStore& objects, const Location& object, const fs::pat
 void download_all(ObjectStore& objects, const std::vector<Download>& downloads, const fs::path& folder,
                   const Heartbeat& heartbeat) {
   fs::create_directories(folder);
+  std::map<std::string, std::string> files;
   for (const auto& [object, relative_path] : downloads) {
     const fs::path relative = fs::path(relative_path).relative_path();
     if (std::ranges::find(relative, "..") != relative.end() ||
@@ -47,7 +49,15 @@ void download_all(ObjectStore& objects, const std::vector<Download>& downloads, 
       throw InputError("the key of {} would leave its folder; rename it", object.uri());
     }
     // A key that ends in a slash stands for a folder.
-    if (relative.has_filename()) download_object(objects, object, folder / relative, heartbeat);
+    if (!relative.has_filename()) continue;
+    // Keys come in order, so a file comes before any key that would need it to be a folder.
+    for (fs::path taken = relative.lexically_normal(); !taken.empty(); taken = taken.parent_path()) {
+      if (files.contains(taken) && files[taken] != object.uri())
+        throw InputError("{} and {} cannot both be files in one folder; rename one", files[taken],
+                         object.uri());
+    }
+    files[relative.lexically_normal()] = object.uri();
+    download_object(objects, object, folder / relative, heartbeat);
   }
 }
 
@@ -86,9 +96,6 @@ std::vector<Download> objects_in_manifest(ObjectStore& objects, const Location& 
   return downloads;
 }
 
-// Thrown through the store, which then keeps what it had.
-struct FileChanged {};
-
 }  // namespace
 
 std::vector<ObjectInfo> list_all(ObjectStore& objects, const Location& prefix) {
@@ -120,69 +127,9 @@ void download_archive(ObjectStore& objects, const Location& archive, const fs::p
   fs::remove(copy);
 }
 
-bool is_folder_within(const fs::path& folder, const fs::path& root) {
-  std::error_code error;
-  const fs::path relative = fs::canonical(folder, error).lexically_relative(root);
-  return !error && !relative.empty() && *relative.begin() != ".." && fs::is_directory(folder, error);
-}
-
-Mirror::Versions Mirror::scan() const {
-  Versions versions;
-  if (!is_folder_within(folder_, root_)) return versions;
-  for (const fs::directory_entry& entry : fs::recursive_directory_iterator(folder_)) {
-    if (fs::is_regular_file(entry.symlink_status()))
-      versions[entry.path().lexically_relative(folder_)] = {entry.file_size(), entry.last_write_time()};
-  }
-  return versions;
-}
-
-void Mirror::download(const Heartbeat& heartbeat) {
-  download_all(objects_, objects_under(objects_, destination_), folder_, heartbeat);
-  stored_ = last_seen_ = scan();
-}
-
-void Mirror::upload(bool job_is_running) {
-  Versions present;
-  try {
-    present = scan();
-  } catch (const fs::filesystem_error&) {
-    // The job removed something during the scan.
-    if (job_is_running) return;
-    throw;
-  }
-  const Versions earlier = std::exchange(last_seen_, present);
-  bool all_stored = true;
-  for (const auto& [name, version] : present) {
-    if (stored_.contains(name) && stored_[name] == version) continue;
-    try {
-      if (job_is_running && (!earlier.contains(name) || earlier.at(name) != version)) throw FileChanged();
-      objects_.write({destination_.bucket, destination_.key + name},
-                     [&, &relative = name, &expected = version](const ObjectStore::Sink& sink) {
-                       const fs::path path = folder_ / relative;
-                       std::ifstream file(path, std::ios::binary);
-                       if (!file && !job_is_running)
-                         throw Error("cannot read {}: {}", relative, std::strerror(errno));
-                       std::string block(std::clamp<uintmax_t>(expected.first, 1, 1 << 20), '\0');
-                       while (file.read(block.data(), std::ssize(block)).gcount() > 0)
-                         sink({block.data(), static_cast<size_t>(file.gcount())});
-                       std::error_code ignored;
-                       if (!file.eof() || std::pair(fs::file_size(path, ignored),
-                                                    fs::last_write_time(path, ignored)) != expected)
-                         throw FileChanged();
-                     });
-      stored_[name] = version;
-    } catch (const FileChanged&) {
-      // A file that is new has not settled; one that is rewritten all the time must not hold deletions up.
-      all_stored = all_stored && stored_.contains(name);
-    }
-  }
-  // An old checkpoint goes only when the one that replaces it is stored.
-  if (!copies_deletions_ || !all_stored) return;
-  std::erase_if(stored_, [&](const auto& entry) {
-    if (!present.contains(entry.first))
-      objects_.remove({destination_.bucket, destination_.key + entry.first});
-    return !present.contains(entry.first);
-  });
+void download_folder(ObjectStore& objects, const Location& prefix, const fs::path& folder,
+                     const Heartbeat& heartbeat) {
+  download_all(objects, objects_under(objects, prefix), folder, heartbeat);
 }
 
 }  // namespace clary::platform

@@ -5,7 +5,7 @@
 
 #include "platform/jobs/job_spec.h"
 
-// Copies between storage and a job's folders.
+// Copies from storage to a job's folders.
 namespace clary::platform {
 
 // Called often during a long copy; what it throws cancels the copy.
@@ -21,37 +21,7 @@ void download_channel(ObjectStore& objects, const Channel& channel, int shard, i
 void download_archive(ObjectStore& objects, const Location& archive, const fs::path& folder,
                       const Heartbeat& heartbeat);
 
-// Keeps storage in step with a folder. Links are not followed.
-class Mirror {
- public:
-  // Nothing outside `root` is read, even if the job turns a folder into a link.
-  Mirror(ObjectStore& objects, fs::path root, fs::path folder, Location destination, bool copies_deletions)
-      : objects_(objects),
-        root_(std::move(root)),
-        folder_(std::move(folder)),
-        destination_(std::move(destination)),
-        copies_deletions_(copies_deletions) {}
-
-  void download(const Heartbeat& heartbeat);
-
-  // While the job runs, a file is copied once it has stayed the same between two calls.
-  void upload(bool job_is_running);
-
- private:
-  using Versions = std::map<std::string, std::pair<uintmax_t, fs::file_time_type>>;
-
-  Versions scan() const;
-
-  ObjectStore& objects_;
-  fs::path root_;
-  fs::path folder_;
-  Location destination_;
-  bool copies_deletions_;
-  Versions stored_;
-  Versions last_seen_;
-};
-
-// Whether `folder` is a real folder inside `root`.
-bool is_folder_within(const fs::path& folder, const fs::path& root);
+void download_folder(ObjectStore& objects, const Location& prefix, const fs::path& folder,
+                     const Heartbeat& heartbeat);
 
 }  // namespace clary::platform

@@ -7,17 +7,19 @@
 #include <condition_variable>
 #include <csignal>
 #include <fstream>
-#include <future>
+#include <set>
+#include <thread>
 
-#include "base/archive.h"
 #include "base/error.h"
 #include "base/machine.h"
 #include "base/progress.h"
 #include "base/unicode.h"
+#include "platform/jobs/artifacts.h"
 #include "platform/jobs/container_contract.h"
 #include "platform/jobs/host_setup.h"
 #include "platform/jobs/job_log.h"
 #include "platform/jobs/lifecycle.h"
+#include "platform/jobs/mirror.h"
 #include "platform/service_error.h"
 
 namespace clary::platform {
@@ -36,25 +38,41 @@ struct Cancelled {
   Outcome outcome;
 };
 
+template <class Action>
+std::optional<Outcome> outcome_of_failure(const Action& action) {
+  try {
+    action();
+    return std::nullopt;
+  } catch (const Cancelled& cancelled) {
+    return cancelled.outcome;
+  } catch (const InputError& error) {
+    const auto* refusal = dynamic_cast<const ServiceError*>(&error);
+    return failure(fmt::format(
+        "{}: {}", refusal != nullptr && refusal->status >= 500 ? "InternalServerError" : "ClientError",
+        error.what()));
+  } catch (const std::exception& error) {
+    return failure(fmt::format("InternalServerError: {}", error.what()));
+  }
+}
+
 struct Host {
   HostLog log;
-  fs::path folder;
+  int index;
   std::optional<Sandbox> sandbox;
   bool output_ended = false;
   bool ended = false;
 };
 
-std::string failure_file_of(const Host& host) {
-  const fs::path path = host.folder / "ml/output/failure";
-  if (!is_folder_within(path.parent_path(), host.folder) || !fs::is_regular_file(fs::symlink_status(path)))
-    return "";
+std::string failure_file_of(const HostFiles& files) {
+  const std::optional<fs::path> path = files.locate("/opt/ml/output/failure");
+  if (!path || !fs::is_regular_file(*path)) return "";
   std::string text(4 * reason_bytes, '\0');
-  text.resize(std::ifstream(path).read(text.data(), std::ssize(text)).gcount());
+  text.resize(std::ifstream(*path).read(text.data(), std::ssize(text)).gcount());
   return std::string(trim(to_valid_utf8(text)));
 }
 
-Outcome failure_of(const Host& host, int exit_code) {
-  std::string reason = failure_file_of(host);
+Outcome failure_of(const Host& host, const HostFiles& files, int exit_code) {
+  std::string reason = failure_file_of(files);
   // The files that SDK v3's drivers write say only that the script failed.
   const auto mentions = [&](std::string_view text) { return reason.find(text) != std::string::npos; };
   if (reason.empty() || mentions("see CloudWatch logs") || mentions("/sm_drivers/"))
@@ -76,7 +94,7 @@ class Supervisor {
       hosts_.emplace_back(
           HostLog(platform, fmt::format("{}/{}-{}", spec_.name, host_name(index), job_.created / 1000),
                   metrics_),
-          platform.folder.job(job_.id) / host_name(index));
+          index);
     }
   }
 
@@ -97,23 +115,30 @@ class Supervisor {
                              std::clamp(cores_ / spec_.instance_count, 1, usable_cores())};
     std::vector<SandboxPlan> plans;
     plans.reserve(hosts_.size());
-    for (int index = 0; index < spec_.instance_count; ++index)
-      plans.push_back(prepare_host(context, index, mirrors_, [this] { cancel_if_asked(); }));
+    for (const Host& host : hosts_) {
+      auto [plan, files] = prepare_host(context, host.index, [this] { cancel_if_asked(); });
+      for (const MirroredFolder& folder : spec_.mirrors)
+        mirrors_.emplace_back(platform_.objects, files, folder);
+      plans.push_back(std::move(plan));
+      files_.push_back(std::move(files));
+    }
 
-    for (int index = 0; index < spec_.instance_count; ++index)
-      hosts_[index].sandbox.emplace(plans[index], network);
+    for (Host& host : hosts_) host.sandbox.emplace(plans[host.index], network);
     platform_.jobs.enter(job_.id, "Training",
                          !environment ? "Training in progress"
                                       : fmt::format("Training in progress. {}", describe(*environment)));
-    const Outcome outcome = watch_while_mirroring();
+    Outcome outcome = watch();
 
     platform_.jobs.enter(job_.id, "Uploading", "Uploading the model and the output");
-    try {
-      upload(outcome);
-    } catch (const Error&) {
-      // The job's own failure is the better explanation.
-      if (outcome.status != status::failed) throw;
-    }
+    // Each is tried whatever becomes of the others. The job's own failure is the better explanation.
+    const auto store = [&](const auto& action) {
+      const std::optional<Outcome> failed = outcome_of_failure(action);
+      if (!failed) return;
+      if (outcome.status != status::failed) outcome = *failed;
+      outcome_of_failure([&] { hosts_[0].log.note("[clary] " + failed->message); });
+    };
+    store([&] { store_artifacts(platform_.objects, spec_, files_, outcome.status == status::completed); });
+    for (Mirror& mirror : mirrors_) store([&] { mirror.upload(false, mirrors_); });
     return outcome;
   }
 
@@ -147,12 +172,14 @@ class Supervisor {
     try {
       if (!image.built_in)
         environment = prepare_environment(image, platform_.folder.environments(), on_output);
-    } catch (const Error&) {
+    } catch (...) {
       hosts_[0].log.write(installing);
       throw;
     }
     for (Host& host : hosts_)
       host.log.note("[clary] " + (environment ? describe(*environment) : "Running the built-in algorithm."));
+    hosts_[0].log.write(installing + "\n");
+    hosts_[0].log.forget_tail();
     platform_.jobs.mark_started(job_.id, environment ? environment->record : json::object());
     running_.emplace();
     return environment;
@@ -176,22 +203,27 @@ class Supervisor {
     if (std::optional<Outcome> outcome = reason_to_stop()) throw Cancelled{std::move(*outcome)};
   }
 
-  // Copying has its own thread, so that a large checkpoint does not hold the log up.
-  Outcome watch_while_mirroring() {
-    std::packaged_task<void(std::stop_token)> mirror_all([this](const std::stop_token& stop) {
-      std::mutex unshared;
-      std::unique_lock lock(unshared);
-      while (!mirrors_.empty() && !std::condition_variable_any().wait_for(
-                                      lock, stop, 500ms, [&] { return stop.stop_requested(); })) {
-        for (Mirror& mirror : mirrors_) mirror.upload(true);
+  // A failed copy is tried again, since the job's work is worth more than its mirror.
+  void keep_mirroring(const std::stop_token& stop) {
+    std::mutex unshared;
+    std::unique_lock lock(unshared);
+    std::set<std::string> reported;
+    for (auto pause = 500ms;
+         !mirrors_.empty() &&
+         !std::condition_variable_any().wait_for(lock, stop, pause, [&] { return stop.stop_requested(); });) {
+      pause = 500ms;
+      for (Mirror& mirror : mirrors_) {
+        const std::optional<Outcome> failed = outcome_of_failure([&] { mirror.upload(true, mirrors_); });
+        if (failed) pause = 10s;
+        if (failed && reported.insert(failed->message).second)
+          outcome_of_failure([&] { hosts_[0].log.note("[clary] " + failed->message); });
       }
-    });
-    std::future<void> mirroring = mirror_all.get_future();
-    const std::jthread thread(std::move(mirror_all));
-    return watch(mirroring);
+    }
   }
 
-  Outcome watch(std::future<void>& mirroring) {
+  Outcome watch() {
+    // On its own thread, so that a large checkpoint does not hold the log up.
+    const std::jthread mirroring([this](const std::stop_token& stop) { keep_mirroring(stop); });
     std::optional<Outcome> outcome;
     Stopwatch stopping;
     double grace = 0;
@@ -211,10 +243,9 @@ class Supervisor {
         if (!exit_code) continue;
         host.ended = true;
         if (*exit_code != 0)
-          begin_stopping(failure_of(host, *exit_code),
+          begin_stopping(failure_of(host, files_[host.index], *exit_code),
                          std::min(grace_after_failure, settings_.stop_grace_seconds));
       }
-      if (mirroring.valid() && mirroring.wait_for(0s) == std::future_status::ready) mirroring.get();
       if (since_flush.seconds() > 1) {
         metrics_.flush();
         since_flush = {};
@@ -241,28 +272,6 @@ class Supervisor {
     if (most < block_.size() / 16) std::this_thread::sleep_for(5ms);
   }
 
-  void upload(const Outcome& outcome) {
-    for (Mirror& mirror : mirrors_) mirror.upload(false);
-    for (const auto& [part, name] : {std::pair("model", "model"), {"output/data", "output"}}) {
-      const Location destination{spec_.output.bucket, spec_.output.key + "output/" + name};
-      std::vector<fs::path> folders;
-      for (const Host& host : hosts_) {
-        const fs::path folder = host.folder / "ml" / part;
-        if (!is_folder_within(folder, host.folder) || fs::is_empty(folder)) continue;
-        folders.push_back(fs::canonical(folder));
-        if (!spec_.compresses_output)
-          Mirror(platform_.objects, host.folder, folders.back(), {destination.bucket, destination.key + "/"},
-                 false)
-              .upload(false);
-      }
-      // Deploying needs the model's archive, even an empty one.
-      const bool is_expected = outcome.status == status::completed && std::string_view(name) == "model";
-      if (!spec_.compresses_output || (folders.empty() && !is_expected)) continue;
-      platform_.objects.write({destination.bucket, destination.key + ".tar.gz"},
-                              [&](const ObjectStore::Sink& sink) { pack_archive(folders, sink); });
-    }
-  }
-
   Platform& platform_;
   Job job_;
   JobSpec spec_;
@@ -270,29 +279,13 @@ class Supervisor {
   Settings settings_;
   JobMetrics metrics_;
   std::deque<Host> hosts_;
+  std::vector<HostFiles> files_;
   std::vector<Mirror> mirrors_;
   // Building an environment does not count toward the job's time.
   std::optional<Stopwatch> running_;
   Stopwatch since_last_check_;
   std::vector<char> block_ = std::vector<char>(1 << 20);
 };
-
-template <class Action>
-std::optional<Outcome> outcome_of_failure(const Action& action) {
-  try {
-    action();
-    return std::nullopt;
-  } catch (const Cancelled& cancelled) {
-    return cancelled.outcome;
-  } catch (const InputError& error) {
-    const auto* refusal = dynamic_cast<const ServiceError*>(&error);
-    return failure(fmt::format(
-        "{}: {}", refusal != nullptr && refusal->status >= 500 ? "InternalServerError" : "ClientError",
-        error.what()));
-  } catch (const std::exception& error) {
-    return failure(fmt::format("InternalServerError: {}", error.what()));
-  }
-}
 
 }  // namespace
 

@@ -11,6 +11,7 @@
 
 #include "base/error.h"
 #include "base/json.h"
+#include "platform/runners/termination.h"
 
 namespace clary::platform {
 namespace {
@@ -36,7 +37,7 @@ class Init {
     child_events_ = Descriptor(signalfd(-1, &child_signal, SFD_CLOEXEC));
   }
 
-  bool stopping() const { return stopping_; }
+  bool stopping() const { return termination_.has_value(); }
 
   int wait_for(pid_t main_process) {
     std::optional<int> exit_code;
@@ -46,7 +47,7 @@ class Init {
       while ((ended = waitpid(-1, &status, WNOHANG)) > 0) {
         if (ended == main_process) exit_code = exit_code_of(status);
       }
-      if (exit_code && (!stopping_ || ended < 0)) return *exit_code;
+      if (exit_code && (!termination_ || ended < 0)) return *exit_code;
       await_event();
     }
   }
@@ -54,15 +55,17 @@ class Init {
  private:
   void await_event() {
     std::array<pollfd, 2> sources{{{STDIN_FILENO, POLLIN, 0}, {child_events_.get(), POLLIN, 0}}};
-    TEMP_FAILURE_RETRY(poll(sources.data(), sources.size(), -1));
+    const int ready = TEMP_FAILURE_RETRY(poll(sources.data(), sources.size(), termination_ ? 50 : -1));
+    if (termination_) termination_->advance();
+    if (ready == 0) return;
     const bool is_order = sources[0].revents != 0;
     signalfd_siginfo event{};
     if (read(sources[is_order ? 0 : 1].fd, &event, sizeof event) <= 0) _exit(128 + SIGKILL);
-    if (is_order && !std::exchange(stopping_, true)) kill(-1, SIGTERM);
+    if (is_order && !termination_) termination_.emplace();
   }
 
   Descriptor child_events_;
-  bool stopping_ = false;
+  std::optional<Termination> termination_;
 };
 
 }  // namespace

@@ -27,12 +27,11 @@ std::vector<fs::path> system_folders() {
 }
 
 std::vector<Mount> own_mounts(const SandboxPlan& plan, const JobNetwork& network) {
-  for (const char* name : {"tmp", "home"}) fs::create_directories(plan.folder / name);
-  std::vector<Mount> mounts{{plan.folder / "ml", "/opt/ml", true},
-                            {plan.folder / "tmp", "/tmp", true},
-                            {plan.folder / "tmp", "/var/tmp", true},
-                            {plan.folder / "home", sandboxed_home, true},
-                            {own_executable(), sandboxed_clary}};
+  std::vector<Mount> mounts{{own_executable(), sandboxed_clary}};
+  for (const auto& [target, source] : private_folders(plan.folder)) {
+    fs::create_directories(source);
+    mounts.push_back({source, target, true});
+  }
   // These two are often links into /run, which the job does not see.
   const auto add_file = [&](const fs::path& target, const std::string& contents) {
     write_scratch_file(plan.folder / target.filename(), contents);
@@ -78,6 +77,13 @@ std::vector<std::string> command_for(const SandboxPlan& plan, const JobNetwork& 
 }
 
 }  // namespace
+
+std::map<fs::path, fs::path> private_folders(const fs::path& scratch) {
+  return {{"/opt/ml", scratch / "ml"},
+          {"/tmp", scratch / "tmp"},
+          {"/var/tmp", scratch / "tmp"},
+          {sandboxed_home, scratch / "home"}};
+}
 
 Sandbox::Sandbox(const SandboxPlan& plan, const JobNetwork& network) {
   // Roomy, so that a talkative job does not wait while its earlier lines are stored.

@@ -22,6 +22,9 @@ struct SandboxPlan {
   Launch launch;
 };
 
+// The folders that are the host's own, by the paths that it sees them at.
+std::map<fs::path, fs::path> private_folders(const fs::path& scratch);
+
 inline constexpr const char* sandboxed_home = "/home/job";
 
 // One host of a job, under bubblewrap: the system's programs read-only, and nothing else but its
