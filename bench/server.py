@@ -31,7 +31,7 @@ def requests_per_second(call: Any, client: Any) -> float:
     request = sent[-1]
     lines = ['wrk.method = "POST"', f"wrk.body = [==[{request.body.decode()}]==]"]
     for name, value in request.headers.items():
-        if name != "Content-Length":
+        if name.lower() not in {"content-length", "host"}:
             lines.append(
                 f'wrk.headers["{name}"] = [==[{value.decode() if isinstance(value, bytes) else value}]==]'
             )

@@ -21,7 +21,7 @@ MODEL = "FacebookAI/roberta-base"
 BATCH = 16
 STEPS = 32
 UNTIMED_STEPS = 2
-ROUNDS = 3
+ROUNDS = 2
 ROWS = common.WORK / "training-rows.jsonl"
 
 

@@ -1,8 +1,9 @@
 import shutil
+import subprocess
 
 import numpy as np
 import pytest
-from harness import clary, evaluate, instruction_sets, json_lines, refusal, write_json_lines
+from harness import CLARY, clary, evaluate, instruction_sets, json_lines, refusal, write_json_lines
 from safetensors.numpy import load_file, save_file
 from tiny_models import TAGS, edit_config, make_model, reviews, train_arguments
 
@@ -39,6 +40,14 @@ def test_answers_are_bit_identical_alone_and_in_a_batch(review_file, tmp_path, h
             "predict", tmp_path / "out", texts[index], *options, env={"CLARY_ISA": isa, "CLARY_THREADS": "1"}
         )
         assert alone == [together[index]] and alone[0]
+
+
+@pytest.mark.full
+@pytest.mark.skipif(not shutil.which("valgrind"), reason="needs valgrind")
+def test_nothing_beyond_avx2_runs_on_a_cpu_without_it(compiled_tagger):
+    """Valgrind's CPU has no AVX-512, and stops at any such instruction."""
+    command = ["valgrind", "--quiet", "--tool=none", CLARY, "predict", compiled_tagger, "we met alice"]
+    assert '"word":"alice"' in subprocess.check_output(command, text=True)
 
 
 def test_it_reports_agreement_size_and_speed_and_stores_no_text(classifier, review_file, tmp_path):
