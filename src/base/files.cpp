@@ -105,8 +105,7 @@ void update_file(const fs::path& path, std::string_view bytes) {
 }
 
 void write_scratch_file(const fs::path& path, std::string_view bytes) {
-  if (!std::ofstream(path, std::ios::binary).write(bytes.data(), std::ssize(bytes)).flush())
-    throw_write_error(path);
+  if (!(std::ofstream(path, std::ios::binary) << bytes).flush()) throw_write_error(path);
 }
 
 void remove_tree(const fs::path& path) {

@@ -26,5 +26,6 @@ if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
   clary_instruction_set(avx512_vnni ${avx512} -mavx512vnni)
   clary_instruction_set(avx512_bf16 ${avx512} -mavx512vnni -mavx512bf16)
 else()
-  clary_instruction_set(neon)
+  # Highway marks its NEON functions as needing the crypto extension.
+  clary_instruction_set(neon -march=armv8-a+crypto)
 endif()

@@ -124,8 +124,8 @@ Transaction::~Transaction() {
   if (database_ == nullptr) return;
   try {
     database_->execute("ROLLBACK");
-  } catch (
-      const Error&) {  // NOLINT(bugprone-empty-catch): after some failures SQLite has already rolled back.
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
+    // After some failures SQLite has already rolled back.
   }
 }
 

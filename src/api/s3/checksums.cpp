@@ -46,7 +46,11 @@ Checksum join_checksums(const ChecksumAlgorithm& algorithm, bool full_object,
   std::string joined;
   for (const platform::Part& part : parts) {
     const std::string digest = decode_base64(part.checksum, "a part's checksum");
-    joined = full_object ? join_crcs(algorithm.kind, joined, digest, part.size) : std::move(joined) + digest;
+    if (full_object) {
+      joined = join_crcs(algorithm.kind, joined, digest, part.size);
+    } else {
+      joined += digest;
+    }
   }
   if (full_object) return {&algorithm, encode_base64(joined)};
   return {&algorithm, fmt::format("{}-{}", encode_base64(hash_of(algorithm.kind, joined)), parts.size())};

@@ -1,5 +1,7 @@
 #include "platform/jobs/artifacts.h"
 
+#include <ranges>
+
 #include "base/archive.h"
 #include "platform/jobs/mirror.h"
 #include "platform/jobs/staging.h"
@@ -13,9 +15,9 @@ void store_artifacts(ObjectStore& objects, const JobSpec& spec, std::span<const 
     const std::string key = spec.output.key + "output/" + name;
     std::map<std::string, fs::path> members;
     // The first host's file wins a clash.
-    for (auto host = hosts.rbegin(); host != hosts.rend(); ++host) {
+    for (const HostFiles& host : std::views::reverse(hosts)) {
       if (!spec.compresses_output)
-        Mirror(objects, *host, {folder, {spec.output.bucket, key + "/"}}).upload(false);
+        Mirror(objects, host, {folder, {spec.output.bucket, key + "/"}}).upload(false);
     }
     for (const HostFiles& host : hosts) members.merge(host.list(folder));
     if (!spec.compresses_output || (members.empty() && !(completed && std::string_view(name) == "model")))

@@ -71,6 +71,9 @@ void add_variables(const JobContext& context, SandboxPlan& plan) {
   if (context.environment) {
     for (const fs::path& folder : context.environment->folders) plan.mounts.push_back({folder});
     plan.mounts.push_back({plan.folder / "python", python_folder, true});
+    if (const auto torch =
+            json_member<std::string>(context.environment->record.at("packages").as_object(), "torch"))
+      variables["SM_DLC_TORCH_VERSION"] = *torch;
     // Last, so that a PATH written for the real image cannot hide this Python.
     for (const auto& [name, value] :
          make_job_environment(*context.environment, plan.folder / "python", python_folder)) {

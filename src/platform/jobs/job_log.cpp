@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <ranges>
 
 #include "base/unicode.h"
 
@@ -92,13 +93,13 @@ void HostLog::finish() {
 
 std::string HostLog::tail(size_t max_bytes) const {
   std::string text;
-  for (auto line = last_lines_.rbegin(); line != last_lines_.rend(); ++line) {
+  for (const std::string& line : std::views::reverse(last_lines_)) {
     // What a shell echoes under `set -x` would crowd the error out.
-    if (line->starts_with("+ ") || line->starts_with("++")) continue;
+    if (line.starts_with("+ ") || line.starts_with("++")) continue;
     if (text.empty()) {
-      text = line->substr(0, max_bytes);
-    } else if (line->size() + 1 + text.size() <= max_bytes) {
-      text.insert(0, *line + "\n");
+      text = line.substr(0, max_bytes);
+    } else if (line.size() + 1 + text.size() <= max_bytes) {
+      text.insert(0, line + "\n");
     } else {
       break;
     }

@@ -59,8 +59,8 @@ void Reconciler::run(const std::stop_token& stop) {
 void Reconciler::refresh_settings() {
   try {
     settings_ = read_settings(platform_.folder.settings_file());
-  } catch (
-      const InputError&) {  // NOLINT(bugprone-empty-catch): the job that starts next fails with the message.
+  } catch (const InputError&) {  // NOLINT(bugprone-empty-catch)
+    // The job that starts next fails with the message.
   }
 }
 

@@ -31,7 +31,7 @@ void download_object(ObjectStore& objects, const Location& object, const fs::pat
   check();
   objects.read(object, [&](std::string_view bytes) {
     heartbeat();
-    file.write(bytes.data(), std::ssize(bytes));
+    file << bytes;
     check();
   });
   file.close();

@@ -21,7 +21,8 @@ constexpr int64_t small_read = 4096;
 
 Milliseconds time_of(std::string_view line) {
   Milliseconds time = 0;
-  std::from_chars(line.data(), line.data() + std::min<size_t>(time_digits, line.size()), time);
+  const std::string_view digits = line.substr(0, time_digits);
+  std::from_chars(digits.begin(), digits.end(), time);
   return time;
 }
 
