@@ -333,6 +333,8 @@ def test_a_large_object_takes_little_memory_and_frees_its_disk(tmp_path, size):
         assert sum(map(len, aws.s3.get_object(**at)["Body"].iter_chunks(MIB))) == size
         aws.s3.upload_file(file.name, **at)
         peak = re.search(r"VmHWM:\s+(\d+) kB", Path(f"/proc/{aws.process.pid}/status").read_text())
-        assert int(peak[1]) < 100_000
         aws.s3.delete_object(**at)
         wait_until(lambda: not any((aws.data_dir / "objects").iterdir()), 10)
+        if "libasan" in Path(f"/proc/{aws.process.pid}/maps").read_text():
+            pytest.skip("peak memory says nothing under AddressSanitizer; the rest passed")
+        assert int(peak[1]) < 100_000
