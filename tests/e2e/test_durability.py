@@ -145,6 +145,7 @@ def test_a_full_disk_fails_the_job_and_not_the_server(tmp_path):
             job = aws.wait(aws.start_job(script, entry="run.sh"), 60)
             assert job["TrainingJobStatus"] == "Failed", script
             assert "No space left" in job["FailureReason"]
+            assert "kept in" in job["FailureReason"] or "/opt/ml/model" not in script
             aws.sagemaker.delete_training_job(TrainingJobName=job["TrainingJobName"])
         assert aws.run_job("true", entry="run.sh")["TrainingJobStatus"] == "Completed"
 
@@ -157,3 +158,17 @@ def test_a_newer_data_folder_is_left_alone(tmp_path):
     database.execute("PRAGMA user_version = 99")
     database.close()
     assert "newer Clary" in refusal("server", "--data-dir", tmp_path, "--port", 0)
+
+
+def test_a_model_that_cannot_be_stored_is_kept_until_its_job_is_removed(aws):
+    aws.s3.create_bucket(Bucket="vanishing")
+    script = "echo weights > /opt/ml/model/m; echo up; sleep 600"
+    name = aws.start_job(script, entry="run.sh", OutputDataConfig={"S3OutputPath": "s3://vanishing"})
+    wait_until(lambda: "up" in aws.log_of(name))
+    aws.s3.delete_bucket(Bucket="vanishing")
+    aws.jobs("stop", name)
+    kept = Path(aws.wait(name)["FailureReason"].split("kept in ")[1])
+    wait_until(lambda: not kept.with_suffix(".lock").exists())
+    assert (kept / "algo-1/ml/model/m").read_text() == "weights\n"
+    aws.jobs("rm", name)
+    assert not kept.exists()

@@ -27,6 +27,10 @@ void store_artifacts(ObjectStore& objects, const JobSpec& spec, std::span<const 
   }
 }
 
+fs::path unsaved_folder(const DataFolder& folder, int64_t job_id) {
+  return folder.job(job_id).replace_extension(".unsaved");
+}
+
 void remove_artifacts(ObjectStore& objects, const JobSpec& spec) {
   std::vector<std::string> parts{"source/sourcedir.tar.gz", "input/code/", "input/sm_drivers/"};
   for (const std::string name : {"output/model", "output/output"})

@@ -2,6 +2,7 @@
 
 #include <span>
 
+#include "platform/data_folder.h"
 #include "platform/jobs/host_files.h"
 #include "platform/jobs/job_spec.h"
 
@@ -11,6 +12,9 @@ namespace clary::platform {
 // completed gets one even if it is empty.
 void store_artifacts(ObjectStore& objects, const JobSpec& spec, std::span<const HostFiles> hosts,
                      bool completed);
+
+// Where a job's scratch space is kept when its model could not be stored, until the job is deleted.
+fs::path unsaved_folder(const DataFolder& folder, int64_t job_id);
 
 // Only what a job, or the SDK for it, writes: the user's own files may share the folder.
 void remove_artifacts(ObjectStore& objects, const JobSpec& spec);

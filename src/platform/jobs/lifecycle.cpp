@@ -77,6 +77,7 @@ void delete_job(Platform& platform, const std::string& name, bool with_artifacts
 
   // Deleting writes to the database too, and is what a user does when the disk is full.
   platform.folder.release_space();
+  remove_tree(unsaved_folder(platform.folder, job.id));
   if (with_artifacts) remove_artifacts(platform.objects, parse_job_spec(job.request));
   platform.logs.remove_streams(job_log_group, name + "/");
   platform.metrics.remove(job_metric_namespace, {{"TrainingJobName", name}});

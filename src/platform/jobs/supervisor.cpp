@@ -131,14 +131,17 @@ class Supervisor {
 
     platform_.jobs.enter(job_.id, "Uploading", "Uploading the model and the output");
     // Each is tried whatever becomes of the others. The job's own failure is the better explanation.
-    const auto store = [&](const auto& action) {
-      const std::optional<Outcome> failed = outcome_of_failure(action);
+    const auto report = [&](const std::optional<Outcome>& failed) {
       if (!failed) return;
       if (outcome.status != status::failed) outcome = *failed;
       outcome_of_failure([&] { hosts_[0].log.note("[clary] " + failed->message); });
     };
-    store([&] { store_artifacts(platform_.objects, spec_, files_, outcome.status == status::completed); });
-    for (Mirror& mirror : mirrors_) store([&] { mirror.upload(false, mirrors_); });
+    const std::optional<Outcome> unstored = outcome_of_failure(
+        [&] { store_artifacts(platform_.objects, spec_, files_, outcome.status == status::completed); });
+    for (Mirror& mirror : mirrors_) report(outcome_of_failure([&] { mirror.upload(false, mirrors_); }));
+    if (unstored)
+      report(failure(
+          fmt::format("{}. The job's files are kept in {}", unstored->message, keep_unsaved().string())));
     return outcome;
   }
 
@@ -183,6 +186,16 @@ class Supervisor {
     platform_.jobs.mark_started(job_.id, environment ? environment->record : json::object());
     running_.emplace();
     return environment;
+  }
+
+  // A rename needs no free space. The channels go, since storage has them.
+  fs::path keep_unsaved() {
+    for (const HostFiles& files : files_) {
+      if (const std::optional<fs::path> channels = files.locate("/opt/ml/input/data")) remove_tree(*channels);
+    }
+    fs::path kept = unsaved_folder(platform_.folder, job_.id);
+    fs::rename(platform_.folder.job(job_.id), kept);
+    return kept;
   }
 
   std::optional<Outcome> reason_to_stop() {
