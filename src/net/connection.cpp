@@ -1,5 +1,6 @@
 #include "net/connection.h"
 
+#include <boost/asio/ip/tcp.hpp>
 #include <boost/asio/post.hpp>
 #include <sys/sendfile.h>
 
@@ -10,7 +11,7 @@ namespace clary::net {
 namespace {
 
 using boost::system::error_code;
-using Socket = asio::ip::tcp::socket;
+using Socket = Stream::socket;
 using namespace std::chrono_literals;
 
 // Small bodies are outside the shared budget, so stalled uploads cannot lock ordinary requests out.
@@ -74,7 +75,7 @@ std::vector<std::shared_ptr<Connection>> OpenConnections::snapshot() const {
 Connection::Connection(std::shared_ptr<ServerContext> server, Socket socket)
     : server_(std::move(server)), socket_(std::move(socket)) {
   socket_.non_blocking(true);
-  socket_.set_option(asio::ip::tcp::no_delay(true));
+  if (server_->options.socket_path.empty()) socket_.set_option(asio::ip::tcp::no_delay(true));
 }
 
 void Connection::start() {

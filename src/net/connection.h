@@ -1,7 +1,7 @@
 #pragma once
 
+#include <boost/asio/generic/stream_protocol.hpp>
 #include <boost/asio/io_context.hpp>
-#include <boost/asio/ip/tcp.hpp>
 
 #include <atomic>
 #include <chrono>
@@ -19,6 +19,8 @@ namespace clary::net {
 
 namespace asio = boost::asio;
 using Clock = std::chrono::steady_clock;
+// TCP or Unix.
+using Stream = asio::generic::stream_protocol;
 
 class Connection;
 
@@ -52,7 +54,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
  public:
   enum class Author { handler, server };
 
-  Connection(std::shared_ptr<ServerContext> server, asio::ip::tcp::socket socket);
+  Connection(std::shared_ptr<ServerContext> server, Stream::socket socket);
 
   void start();
   void start_by_refusing(const Refusal& refusal);
@@ -97,7 +99,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
 
   std::shared_ptr<ServerContext> server_;
   std::mutex mutex_;
-  asio::ip::tcp::socket socket_;
+  Stream::socket socket_;
   Phase phase_ = Phase::idle;
   std::atomic<Clock::time_point> waiting_since_ = Clock::now();
   std::atomic<bool> abandoned_ = false;

@@ -1,6 +1,8 @@
 #include "net/http_server.h"
 
 #include <boost/asio/executor_work_guard.hpp>
+#include <boost/asio/ip/tcp.hpp>
+#include <boost/asio/local/stream_protocol.hpp>
 #include <boost/asio/steady_timer.hpp>
 #include <sys/resource.h>
 
@@ -9,6 +11,7 @@
 #include <thread>
 
 #include "base/error.h"
+#include "base/files.h"
 #include "base/log.h"
 #include "net/connection.h"
 
@@ -64,16 +67,7 @@ class HttpServer::Listener {
   Listener(ServerOptions options, Gate gate) : max_connections_(connection_limit(options.max_connections)) {
     server_->options = std::move(options);
     server_->gate = std::move(gate);
-    const tcp::endpoint address = resolve_address(server_->io, server_->options);
-    server_->on_loopback = address.address().is_loopback();
-    try {
-      acceptor_ = tcp::acceptor(server_->io, address);
-    } catch (const boost::system::system_error& error) {
-      throw InputError("cannot listen on {} port {}: {}{}", server_->options.host, address.port(),
-                       error.code().message(),
-                       error.code() == asio::error::address_in_use ? "; choose another port" : "");
-    }
-    port_ = acceptor_.local_endpoint().port();
+    server_->options.socket_path.empty() ? listen_on_port() : listen_on_socket();
   }
   // NOLINTNEXTLINE(bugprone-exception-escape): cancelling a timer has no way to fail.
   ~Listener() { stop(); }
@@ -101,6 +95,34 @@ class HttpServer::Listener {
   }
 
  private:
+  void listen_on_port() {
+    const tcp::endpoint address = resolve_address(server_->io, server_->options);
+    server_->on_loopback = address.address().is_loopback();
+    try {
+      tcp::acceptor bound(server_->io, address);
+      port_ = bound.local_endpoint().port();
+      acceptor_ = std::move(bound);
+    } catch (const boost::system::system_error& error) {
+      throw InputError("cannot listen on {} port {}: {}{}", server_->options.host, address.port(),
+                       error.code().message(),
+                       error.code() == asio::error::address_in_use ? "; choose another port" : "");
+    }
+  }
+
+  void listen_on_socket() {
+    const std::string& path = server_->options.socket_path;
+    try {
+      const asio::local::stream_protocol::endpoint address(path);
+      // The file outlives the server that made it.
+      error_code error;
+      error = asio::local::stream_protocol::socket(server_->io).connect(address, error);
+      if (error == asio::error::connection_refused && fs::is_socket(path)) fs::remove(path);
+      acceptor_ = asio::local::stream_protocol::acceptor(server_->io, address);
+    } catch (const boost::system::system_error& error) {
+      throw InputError("cannot listen on {}: {}", path, error.code().message());
+    }
+  }
+
   void run() {
     block_broken_pipe_signal();
     while (!server_->io.stopped()) {
@@ -113,7 +135,7 @@ class HttpServer::Listener {
   }
 
   void accept_next() {
-    acceptor_.async_accept([this](error_code error, tcp::socket socket) {
+    acceptor_.async_accept([this](error_code error, Stream::socket socket) {
       const std::lock_guard lock(mutex_);
       if (!acceptor_.is_open()) return;
       // Out of descriptors, an immediate retry would fail again and spin.
@@ -123,7 +145,7 @@ class HttpServer::Listener {
     });
   }
 
-  void admit(tcp::socket socket) {
+  void admit(Stream::socket socket) {
     const auto connection = std::make_shared<Connection>(server_, std::move(socket));
     const bool has_room = make_room();
     server_->connections.add(connection);
@@ -187,7 +209,7 @@ class HttpServer::Listener {
   size_t max_connections_;
   int port_ = 0;
   std::mutex mutex_;  // For the acceptor and the timers. Taken before any connection's.
-  tcp::acceptor acceptor_{server_->io};
+  asio::basic_socket_acceptor<Stream> acceptor_{server_->io};
   asio::steady_timer accept_timer_{server_->io};
   asio::steady_timer sweep_timer_{server_->io};
   asio::executor_work_guard<asio::io_context::executor_type> keep_running_{server_->io.get_executor()};

@@ -51,6 +51,8 @@ using Gate = std::function<Intake(const Request& head)>;
 struct ServerOptions {
   std::string host = "127.0.0.1";
   int port = 0;  // 0 picks a free one.
+  // If set, a Unix socket to listen on in place of the host and port.
+  std::string socket_path;
   int threads = 1;
   size_t max_body_bytes = 6291456;  // Without a gate.
   // At the limit, the connection that has waited longest for its client makes room for a new one.
