@@ -1,9 +1,10 @@
 #include "models/config.h"
 
 #include <algorithm>
+#include <array>
 #include <map>
 
-#include "base/error.h"
+#include "models/unsupported.h"
 
 namespace clary::models {
 namespace {
@@ -13,6 +14,17 @@ constexpr int64_t format_version = 1;
 constexpr int max_width = 1 << 15;
 constexpr int max_layers = 512;
 constexpr int max_rows = 1 << 22;
+
+// A task's first name is its own.
+constexpr auto task_names = std::to_array<std::pair<std::string_view, Task>>({
+    {"text-classification", Task::text_classification},
+    {"sentiment-analysis", Task::text_classification},
+    {"token-classification", Task::token_classification},
+    {"ner", Task::token_classification},
+    {"feature-extraction", Task::feature_extraction},
+    {"text-ranking", Task::text_ranking},
+    {"sentence-ranking", Task::text_ranking},
+});
 
 std::string_view class_suffix(Task task) {
   return task == Task::text_classification ? "ForSequenceClassification" : "ForTokenClassification";
@@ -58,7 +70,7 @@ const Family& family_of(const json::object& settings) {
     if (model_type ? *model_type == family.model_type : class_name.starts_with(family.class_prefix))
       return family;
   }
-  throw InputError(
+  throw UnsupportedModel(
       "the architecture \"{}\" is not supported. Choose a BERT, RoBERTa, XLM-R or DistilBERT model, such as "
       "roberta-base.",
       model_type.value_or(class_name));
@@ -73,7 +85,7 @@ kernels::Activation activation_named(const std::string& name) {
                                                                 {"gelu_pytorch_tanh", gelu_tanh},
                                                                 {"relu", relu}};
   if (!known.contains(name))
-    throw InputError("the activation \"{}\" is not supported; choose a model with GELU or ReLU", name);
+    throw UnsupportedModel("the activation \"{}\" is not supported; choose a model with GELU or ReLU", name);
   return known.at(name);
 }
 
@@ -82,7 +94,7 @@ void read_encoder(const json::object& settings, Config& config) {
   const ConfigKeys& keys = family.keys;
   if (json_member<std::string>(settings, "position_embedding_type").value_or("absolute") != "absolute" ||
       json_member<bool>(settings, "is_decoder").value_or(false)) {
-    throw InputError(
+    throw UnsupportedModel(
         "relative positions and decoders are not supported; choose a plain encoder, such as roberta-base");
   }
   config.vocabulary_size = size_setting(settings, "vocab_size", 1, max_rows);
@@ -149,6 +161,8 @@ auto naming_the_file(const fs::path& config_file, const Read& read) {
   const json::object settings = read_json_object(config_file);
   try {
     return read(settings);
+  } catch (const UnsupportedModel& error) {
+    throw UnsupportedModel("{}: {}", config_file.string(), error.what());
   } catch (const InputError& error) {
     throw InputError("{}: {}", config_file.string(), error.what());
   }
@@ -157,7 +171,14 @@ auto naming_the_file(const fs::path& config_file, const Read& read) {
 }  // namespace
 
 std::string_view task_name(Task task) {
-  return task == Task::text_classification ? "text-classification" : "token-classification";
+  return std::ranges::find(task_names, task, &std::pair<std::string_view, Task>::second)->first;
+}
+
+std::optional<Task> task_named(std::string_view name) {
+  for (const auto& [known, task] : task_names) {
+    if (known == name) return task;
+  }
+  return std::nullopt;
 }
 
 void require_supported_architecture(const fs::path& config_file) { naming_the_file(config_file, family_of); }

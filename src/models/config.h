@@ -10,9 +10,11 @@
 
 namespace clary::models {
 
-enum class Task { text_classification, token_classification };
+enum class Task { text_classification, token_classification, feature_extraction, text_ranking };
 
 std::string_view task_name(Task task);
+// Knows Hugging Face's other names too, such as "ner". None for a task that the engine does not run.
+std::optional<Task> task_named(std::string_view name);
 
 // A model's config.json: what transformers defines, and Clary's own notes under the key "clary".
 struct Config {

@@ -14,6 +14,7 @@
 #include "models/config.h"
 #include "models/hub_cache.h"
 #include "models/hub_client.h"
+#include "models/unsupported.h"
 #include "text/tokenizer.h"
 
 namespace clary::models {
@@ -127,7 +128,7 @@ class SnapshotDownload {
         !client_.look_up(commit_, "pytorch_model.bin.index.json")) {
       throw InputError("{} has no weights: neither {} nor {}", id_.repository, weights_name, index_name);
     }
-    throw InputError(
+    throw UnsupportedModel(
         "{} has its weights only as a pickle (pytorch_model.bin), which Clary never loads, because it can "
         "run "
         "code. To convert it to safetensors, load the model and its tokenizer with transformers, call "

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "base/error.h"
+#include "models/unsupported.h"
 #include "models/weights.h"
 
 namespace clary::models {
@@ -42,10 +42,13 @@ Model::Model(const ModelSource& source, Config settings,
   }
 }
 
-std::unique_ptr<Model> Model::load(const ModelSource& source, std::optional<Precision> precision, Keep keep) {
+std::unique_ptr<Model> Model::load(const ModelSource& source, std::optional<Precision> precision, Keep keep,
+                                   std::optional<Task> task) {
   Config config = read_config(source);
+  if (task && task != config.task)
+    throw UnsupportedModel("{} has no head for {}", source.reference(), task_name(*task));
   if (!config.task) {
-    throw InputError(
+    throw UnsupportedModel(
         "{0} has no head for text or token classification. Fine-tune it first: clary train --model {0} "
         "--train FILE --output DIR",
         source.reference());

@@ -30,9 +30,9 @@ class Model {
   enum class Keep { packed_only, weights };
 
   // Ready for inference. With no precision, a compiled model runs as compiled, and any other in
-  // bf16 where the CPU has it.
+  // bf16 where the CPU has it. With no task, the model's files decide.
   static std::unique_ptr<Model> load(const ModelSource& source, std::optional<nn::Precision> precision = {},
-                                     Keep keep = Keep::packed_only);
+                                     Keep keep = Keep::packed_only, std::optional<Task> task = {});
 
   // For the encoder's float layers; the head always runs in fp32.
   void set_precision(std::optional<nn::Precision> wanted);

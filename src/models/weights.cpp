@@ -6,7 +6,7 @@
 #include <climits>
 #include <set>
 
-#include "base/error.h"
+#include "models/unsupported.h"
 
 namespace clary::models {
 namespace {
@@ -56,7 +56,7 @@ std::vector<fs::path> weight_files(const fs::path& folder, const Config& config)
     const fs::path name = entry.path().filename();
     if (name.string().starts_with("pytorch_model") || name.extension() == ".pt" ||
         name.extension() == ".pth") {
-      throw InputError(
+      throw UnsupportedModel(
           "{} holds its weights only as a pickle ({}), which can run code when it is opened, so Clary does "
           "not read it. "
           "If you trust it, load it with transformers and call save_pretrained(), which writes "

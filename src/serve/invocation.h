@@ -18,6 +18,15 @@ class RequestError : public InputError {
   int status;
 };
 
+// The "model" that the body names on /v1/embeddings, /rerank or /v1/rerank. Empty if there is none.
+std::string requested_model(const net::Request& request);
+
+// Whether the model's task suits the route. Any model suits /invocations.
+bool answers_path(const models::Model& model, std::string_view path);
+
+// An error in the shape that the route's clients expect.
+net::Response error_for(std::string_view path, int status, std::string_view message);
+
 // One POST to /invocations: read, checked and tokenized, then answered once it is scored.
 class Invocation {
  public:
