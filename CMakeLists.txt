@@ -17,6 +17,7 @@ add_compile_options(-Wall -Wextra -Wshadow -Werror -Wno-missing-field-initialize
 
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
+include(cmake/embed.cmake)
 
 # One library per folder of src/, linked only to the layers below it.
 function(clary_layer name)

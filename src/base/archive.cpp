@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <clocale>
 #include <cstring>
 #include <fstream>
 #include <memory>
@@ -24,7 +25,7 @@ class Extraction {
   Extraction(fs::path archive, fs::path folder, const ArchiveLimits& limits)
       : archive_(std::move(archive)), folder_(std::move(folder)), limits_(limits) {}
 
-  void run() {
+  void run_tar() {
     gzip_.reset(gzopen(archive_.c_str(), "rbe"));
     if (!gzip_) throw InputError("cannot read {}: {}", archive_.string(), std::strerror(errno));
     gzbuffer(gzip_.get(), block_bytes / 2);
@@ -35,6 +36,35 @@ class Extraction {
       return self.inflate();
     };
     if (archive_read_open(reader_.get(), this, nullptr, supply, nullptr) != ARCHIVE_OK) throw_damaged();
+    extract_members();
+    // The checksum follows the tar's padding.
+    while (const la_ssize_t count = inflate()) {
+      if (count < 0) throw_damaged();
+      if (count == block_bytes) count_bytes(count);
+    }
+  }
+
+  void run_zip() {
+    format_ = ".zip";
+    if (!std::ifstream(archive_))
+      throw InputError("cannot read {}: {}", archive_.string(), std::strerror(errno));
+    archive_read_support_format_zip_seekable(reader_.get());
+    if (archive_read_open_filename(reader_.get(), archive_.c_str(), block_bytes) != ARCHIVE_OK)
+      throw_damaged();
+    // libarchive gives a zip's names only if the thread's locale can show them.
+    static const locale_t utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr);
+    const std::unique_ptr<std::remove_pointer_t<locale_t>, locale_t (*)(locale_t)> restore(uselocale(utf8),
+                                                                                           uselocale);
+    extract_members();
+  }
+
+ private:
+  struct Link {
+    fs::path name;
+    fs::path target;
+  };
+
+  void extract_members() {
     archive_entry* member = nullptr;
     for (int count = 1;; ++count) {
       const int status = archive_read_next_header(reader_.get(), &member);
@@ -46,20 +76,9 @@ class Extraction {
       }
       extract(member);
     }
-    // The checksum follows the tar's padding.
-    while (const la_ssize_t count = inflate()) {
-      if (count < 0) throw_damaged();
-      if (count == block_bytes) count_bytes(count);
-    }
     // Last, because a symbolic link may come before its target.
     for (const Link& link : links_) create(link);
   }
-
- private:
-  struct Link {
-    fs::path name;
-    fs::path target;
-  };
 
   // Through zlib, because libarchive's gzip filter does not verify the checksum.
   la_ssize_t inflate() {
@@ -73,7 +92,7 @@ class Extraction {
 
   [[noreturn]] void throw_damaged() const {
     const char* cause = archive_error_string(reader_.get());
-    throw InputError("{} is truncated, damaged or not a .tar.gz archive: {}", archive_.string(),
+    throw InputError("{} is truncated, damaged or not a {} archive: {}", archive_.string(), format_,
                      cause != nullptr ? cause : "it ends early");
   }
 
@@ -131,6 +150,8 @@ class Extraction {
       const la_ssize_t count = archive_read_data(reader_.get(), block_.data(), block_.size());
       if (count < 0) throw_damaged();
       if (count == 0) break;
+      // A zip may understate it.
+      if ((size -= count) < 0) throw_bad_member(name, "is larger than the archive says");
       file.write(block_.data(), count);
     }
     if (file) file.close();
@@ -151,6 +172,7 @@ class Extraction {
   fs::path archive_;
   fs::path folder_;
   ArchiveLimits limits_;
+  const char* format_ = ".tar.gz";
   std::unique_ptr<gzFile_s, int (*)(gzFile)> gzip_{nullptr, gzclose};
   std::vector<char> inflated_ = std::vector<char>(block_bytes);
   std::unique_ptr<struct archive, int (*)(struct archive*)> reader_{archive_read_new(), archive_read_free};
@@ -162,7 +184,11 @@ class Extraction {
 }  // namespace
 
 void extract_archive(const fs::path& archive, const fs::path& folder, const ArchiveLimits& limits) {
-  Extraction(archive, folder, limits).run();
+  Extraction(archive, folder, limits).run_tar();
+}
+
+void extract_zip(const fs::path& archive, const fs::path& folder, const ArchiveLimits& limits) {
+  Extraction(archive, folder, limits).run_zip();
 }
 
 }  // namespace clary

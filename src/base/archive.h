@@ -19,6 +19,9 @@ struct ArchiveLimits {
 // written.
 void extract_archive(const fs::path& archive, const fs::path& folder, const ArchiveLimits& limits = {});
 
+// The same for a .zip.
+void extract_zip(const fs::path& archive, const fs::path& folder, const ArchiveLimits& limits = {});
+
 // Streams a .tar.gz of the files and folders, each under its name. Links are stored as links.
 void pack_archive(const std::map<std::string, fs::path>& members,
                   const std::function<void(std::string_view)>& sink);

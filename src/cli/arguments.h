@@ -3,6 +3,9 @@
 #include <CLI/CLI.hpp>
 #include <fmt/core.h>
 
+#include <map>
+#include <optional>
+
 namespace clary::cli {
 
 // Each adds subcommands, which run as they are parsed and may set the exit code.
@@ -29,6 +32,15 @@ template <class T>
 CLI::Option* add_number(CLI::App& command, const std::string& name, T& value, double least, double greatest,
                         const std::string& help) {
   return command.add_option(name, value, help)->transform(between(least, greatest));
+}
+
+template <class T>
+void add_choice(CLI::App& command, const std::string& name, std::optional<T>& value,
+                const std::map<std::string, T>& choices, const std::string& help) {
+  command
+      .add_option_function<std::string>(
+          name, [&value, choices](const std::string& chosen) { value = choices.at(chosen); }, help)
+      ->check(CLI::IsMember(choices));
 }
 
 }  // namespace clary::cli

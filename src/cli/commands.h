@@ -7,6 +7,7 @@
 #include "compile/compile.h"
 #include "net/http_server.h"
 #include "serve/batcher.h"
+#include "serve/load_options.h"
 #include "train/options.h"
 
 // What each of the engine's commands does once its arguments are parsed.
@@ -45,10 +46,23 @@ struct EvaluateOptions {
 };
 
 struct ServeOptions {
+  // None in a container.
   std::vector<std::string> models;
-  std::optional<nn::Precision> precision;
-  net::ServerOptions server{.port = 8080};
+  serve::LoadOptions loading;
+  // Where these are empty, the default depends on whether this is a container.
+  std::optional<std::string> host;
+  std::optional<int> port;
+  std::optional<size_t> max_body_bytes;
+  std::string socket_path;
   serve::Batcher::Options batching;
+  std::string python;
+  bool no_python = false;
+
+  fs::path model_store;
+  std::string management_host = "127.0.0.1";
+  std::optional<int> management_port;
+  std::optional<int> metrics_port;
+  fs::path key_file = "key_file.json";
 };
 
 void tokenize(const TokenizeOptions& options);

@@ -1,28 +1,12 @@
-#include "cli/arguments.h"
-#include "cli/commands.h"
+#include "cli/engine_arguments.h"
 
 namespace clary::cli {
 namespace {
 
 constexpr int most = 1'000'000'000;
 
-template <class T>
-void add_choice(CLI::App& command, const std::string& name, std::optional<T>& value,
-                const std::map<std::string, T>& choices, const std::string& help) {
-  command
-      .add_option_function<std::string>(
-          name, [&value, choices](const std::string& chosen) { value = choices.at(chosen); }, help)
-      ->check(CLI::IsMember(choices));
-}
-
 void add_model(CLI::App& command, const std::string& name, std::string& model) {
   command.add_option(name, model, "A folder, a model.tar.gz or a Hugging Face id")->required();
-}
-
-void add_precision(CLI::App& command, std::optional<nn::Precision>& precision) {
-  add_choice(command, "--precision", precision,
-             {{"fp32", nn::Precision::fp32}, {"bf16", nn::Precision::bf16}},
-             "Default: bf16 where the CPU has it");
 }
 
 void add_reading(CLI::App& command, data::ReadOptions& reading, bool with_labels) {
@@ -213,28 +197,13 @@ void add_compile(CLI::App& app) {
   command.callback([options, as_json] { compile(*options, as_json->count() > 0); });
 }
 
-void add_serve(CLI::App& app) {
-  const auto options = std::make_shared<ServeOptions>();
-  CLI::App& command = *app.add_subcommand("serve", "Answer POST /invocations over HTTP");
-  command.footer("Example: clary serve sentiment-int8 --port 8080");
-  command
-      .add_option("MODEL", options->models, "Folders, archives or Hugging Face ids; the first is the default")
-      ->required();
-  command.add_option("--host", options->server.host, "The address to listen on")->capture_default_str();
-  add_number(command, "--port", options->server.port, 0, 65535, "0 picks a free one")->capture_default_str();
-  add_precision(command, options->precision);
-  add_number(command, "--batch-tokens", options->batching.batch_tokens, 1, 32768,
-             "The most tokens in a batch")
-      ->capture_default_str();
-  add_number(command, "--max-queue", options->batching.max_jobs, 1, most, "Requests beyond this many get 429")
-      ->capture_default_str();
-  add_number(command, "--max-body-bytes", options->server.max_body_bytes, 1, 1 << 27,
-             "Larger requests get 413")
-      ->capture_default_str();
-  command.callback([options] { serve(*options); });
-}
-
 }  // namespace
+
+void add_precision(CLI::App& command, std::optional<nn::Precision>& precision) {
+  add_choice(command, "--precision", precision,
+             {{"fp32", nn::Precision::fp32}, {"bf16", nn::Precision::bf16}},
+             "Default: bf16 where the CPU has it");
+}
 
 void add_engine_commands(CLI::App& app, int& exit_code) {
   add_train(app, exit_code);
@@ -242,7 +211,7 @@ void add_engine_commands(CLI::App& app, int& exit_code) {
   add_predict(app);
   add_tokenize(app);
   add_compile(app);
-  add_serve(app);
+  add_serve_command(app);
 }
 
 }  // namespace clary::cli

@@ -8,11 +8,12 @@
 #include "cli/arguments.h"
 #include "cli/container_arguments.h"
 #include "compile/compile.h"
+#include "serve/load_options.h"
 
 namespace clary::cli {
 namespace {
 
-enum ExitCode { success = 0, failure = 1, bad_input = 2, check_failed = 3 };
+enum ExitCode { success = 0, failure = 1, bad_input = 2, check_failed = 3, needs_python = 4 };
 
 std::string version() {
   std::string names;
@@ -65,6 +66,9 @@ int main(int argc, char** argv) {
   std::signal(SIGXFSZ, SIG_IGN);
   try {
     return cli::run(argc, argv);
+  } catch (const serve::PythonNeeded& reason) {
+    log::write_line(reason.what());
+    return cli::needs_python;
   } catch (const InputError& error) {
     return cli::report(error, cli::bad_input);
   } catch (const compile::CheckFailed& error) {

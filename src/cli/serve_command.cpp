@@ -1,32 +1,135 @@
 #include <algorithm>
+#include <atomic>
+#include <list>
 
 #include "base/log.h"
+#include "base/user_folders.h"
 #include "cli/commands.h"
+#include "cli/serve_container.h"
+#include "cli/serve_python.h"
 #include "cli/terminal.h"
-#include "serve/endpoint.h"
+#include "serve/torchserve/management.h"
 
 namespace clary::cli {
-void serve(const ServeOptions& options) {
-  const StopSignals signals;
-  serve::Endpoint endpoint(options.batching);
-  net::ServerOptions server_options = options.server;
-  // These threads also tokenize, so there are two even on one core: /ping must not wait for a long text.
-  server_options.threads = std::max(2, kernels::cpu_threads() / 4);
-  server_options.on_refusal = [&](int status) { endpoint.count_refusal(status); };
-  net::HttpServer server(server_options, [&](const net::Request& request, const net::Reply& reply) {
-    endpoint.handle(request, reply);
-  });
+namespace {
 
-  // Until there are requests to drain, a signal may simply end the process.
-  signals.allow(true);
-  for (const std::string& model : options.models) endpoint.add_model(model, options.precision);
+using serve::torchserve::ModelStore;
+
+struct StartupModel {
+  serve::ModelRequest request;
+  std::string given;
+};
+
+// Also completes `server`, which depends on whether this is a container.
+std::vector<StartupModel> startup_models(const ServeOptions& options, net::ServerOptions& server) {
+  std::vector<StartupModel> models;
+  if (!options.model_store.empty()) {
+    const ModelStore store(options.model_store);
+    const bool all = options.models == std::vector<std::string>{"all"};
+    for (const std::string& given : all ? store.entries() : options.models) {
+      const size_t equals = all ? std::string::npos : given.find('=');
+      const std::string entry = given.substr(equals + 1);
+      models.push_back(
+          {{store.resolve(entry), equals == std::string::npos ? "" : given.substr(0, equals)}, entry});
+    }
+    if (models.empty() && !options.management_port)
+      throw InputError("there is nothing to serve: name models in the store, or give --management-port");
+  } else if (options.models.empty()) {
+    const serve::ModelRequest request = read_container_settings(server);
+    models.push_back({request, request.reference});
+  } else {
+    for (const std::string& given : options.models) models.push_back({{given}, given});
+  }
+  server.host = options.host.value_or(server.host);
+  server.port = options.port.value_or(server.port);
+  server.max_body_bytes = options.max_body_bytes.value_or(server.max_body_bytes);
+  return models;
+}
+
+bool stop_is_pending() {
+  sigset_t pending;
+  sigpending(&pending);
+  return sigismember(&pending, SIGINT) == 1 || sigismember(&pending, SIGTERM) == 1;
+}
+
+void add_model(serve::Endpoint& endpoint, const StartupModel& wanted, const serve::LoadOptions& loading) {
+  try {
+    const std::shared_ptr<serve::Served> model =
+        serve::load_model(wanted.request, loading, endpoint.catalog(), endpoint.batcher());
+    model->reference = wanted.given;
+    model->backend->scale(loading.workers.value_or(serve::default_workers()), true);
+    endpoint.catalog().add(model);
+  } catch (const serve::NamedError& conflict) {
+    throw InputError("{}: {}; rename one's folder", wanted.given, conflict.what());
+  }
+}
+
+}  // namespace
+
+void serve(const ServeOptions& options) {
+  // These threads also tokenize, so there are two even on one core: /ping must not wait for a long text.
+  net::ServerOptions main_port{
+      .port = 8080, .socket_path = options.socket_path, .threads = std::max(2, kernels::cpu_threads() / 4)};
+  const std::vector<StartupModel> models = startup_models(options, main_port);
+  // It listens only once it is ready, but a busy port should not wait for that.
+  if (options.socket_path.empty()) net::HttpServer(main_port, net::Handler()).port();
+
+  const StopSignals signals;
+  std::atomic<bool> stopping = false;
+  serve::LoadOptions loading = options.loading;
+  loading.program = first_variable({"SAGEMAKER_PROGRAM"}).value_or("");
+  loading.max_queue = options.batching.max_jobs;
+  loading.on_wait = [&] {
+    if (stopping || stop_is_pending()) throw Error("the server was told to stop");
+  };
+  if (!options.no_python) {
+    loading.find_python = [&](const fs::path& requirements) {
+      // From here on there are files to remove, and threads start that must not take the signals.
+      signals.allow(false);
+      return prepare_interpreter(options.python, requirements, loading.on_wait);
+    };
+  }
+
+  serve::Endpoint endpoint(options.batching);
+  for (const StartupModel& model : models) {
+    // While the engine loads, a signal may simply end the process.
+    signals.allow(true);
+    add_model(endpoint, model, loading);
+  }
   signals.allow(false);
 
-  server.start();
-  log::info("listening on {}", url_of(server_options.host, server.port()));
+  std::optional<serve::torchserve::Management> management;
+  std::list<net::HttpServer> servers;
+  std::vector<std::string> announcements;
+  const auto listen = [&](const char* what, net::ServerOptions address, net::Handler handler) {
+    address.on_refusal = [&](int status) { endpoint.count_refusal(status); };
+    const int port = servers.emplace_back(address, std::move(handler)).port();
+    announcements.push_back(fmt::format(
+        "{} on {}", what, address.socket_path.empty() ? url_of(address.host, port) : address.socket_path));
+  };
+  if (options.management_port) {
+    // A request may wait for workers, so there are threads to spare.
+    listen("management", {.host = options.management_host, .port = *options.management_port, .threads = 4},
+           [&](const net::Request& request, const net::Reply& reply) { management->handle(request, reply); });
+  }
+  if (options.metrics_port) {
+    listen("metrics", {.host = main_port.host, .port = *options.metrics_port},
+           [&](const net::Request& request, const net::Reply& reply) {
+             endpoint.handle_metrics(request, reply);
+           });
+  }
+  listen("listening", main_port,
+         [&](net::Request request, const net::Reply& reply) { endpoint.handle(std::move(request), reply); });
+  // After the ports are bound, so that a second server does not replace the first one's key.
+  if (options.management_port)
+    management.emplace(endpoint, ModelStore(options.model_store), loading, options.key_file);
+  for (net::HttpServer& server : servers) server.start();
+  for (const std::string& line : announcements) log::write_line(line);
+
   signals.wait();
   log::info("stopping: answering the requests in flight");
-  server.drain();
+  stopping = true;
+  for (; !servers.empty(); servers.pop_back()) servers.back().drain();
 }
 
 }  // namespace clary::cli

@@ -53,6 +53,7 @@ Batcher::Batch Batcher::next_batch(const std::stop_token& stop) {
     if (!batch.empty() && (tokens > options_.batch_tokens || entry->job.model != batch[0].first->job.model))
       break;
     batch.emplace_back(entry, piece);
+    if (entry->taken == 0) entry->job.on_start();
     if (++entry->taken < entry->job.pieces.size()) queue_.push_back(entry);
   }
   return batch;

@@ -25,6 +25,8 @@ class Batcher {
     std::function<bool()> abandoned;
     // Called on the batcher's thread, with null on success. Must not throw.
     std::function<void(std::exception_ptr)> done;
+    // Called as its first piece joins a batch.
+    std::function<void()> on_start;
   };
 
   struct Options {
@@ -41,6 +43,7 @@ class Batcher {
   bool full() const;
   // Waiting or running.
   size_t job_count() const;
+  size_t max_jobs() const { return options_.max_jobs; }
 
  private:
   struct Entry {

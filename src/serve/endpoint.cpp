@@ -3,41 +3,41 @@
 #include <algorithm>
 
 #include "base/log.h"
-#include "serve/invocation.h"
+#include "serve/dialect.h"
+#include "serve/torchserve/form.h"
+#include "serve/torchserve/protocol.h"
 
 namespace clary::serve {
 namespace {
 
-std::string name_of(const std::string& reference) {
-  fs::path path = fs::absolute(reference).lexically_normal();
-  if (!path.has_filename() || path.filename() == "model.tar.gz") path = path.parent_path();
-  const std::string name = path.filename();
-  return name.ends_with(".tar.gz") ? path.stem().stem().string() : name;
-}
+bool is_prediction(std::string_view path) { return path.starts_with("/predictions/"); }
 
-net::Response failure_response(const std::exception_ptr& failure) {
+net::Response failure_response(std::string_view path, const std::exception_ptr& failure) {
   try {
     std::rethrow_exception(failure);
-  } catch (const RequestError& error) {
-    net::Response response = net::error_response(error.status, error.what());
-    if (error.status == 429) response.headers.emplace_back("Retry-After", "1");
-    return response;
-  } catch (const InputError& error) {
-    return net::error_response(400, error.what());
   } catch (const std::exception& error) {
-    log::warning("a request failed: {}", error.what());
-    return net::error_response(500, error.what());
+    const int status = status_of(error);
+    if (dynamic_cast<const InputError*>(&error) == nullptr)
+      log::warning("a request failed: {}", error.what());
+    net::Response response =
+        is_prediction(path) ? torchserve::error_response(error) : error_for(path, status, error.what());
+    if (status == 429) response.headers.emplace_back("Retry-After", "1");
+    return response;
   }
 }
 
-[[noreturn]] void refuse_overload() { throw RequestError(429, "the queue is full; try again shortly"); }
+net::Response refuse_method(const net::Request& request, const char* allowed) {
+  net::Response response = error_for(request.path, 405, fmt::format("{} takes {}", request.path, allowed));
+  response.headers.emplace_back("Allow", allowed);
+  return response;
+}
 
-void run_trial(const models::Model& model) {
-  data::Example input{"A trial before the first request."};
-  if (model.config.takes_pairs.value_or(false)) input.pair = input.text;
-  std::vector<models::Encoded> trial{model.encode(input)};
-  model.score_all(trial);
-  for (int row = 0; row < trial[0].result_rows(); ++row) model.logits(trial[0], row);
+bool reads(const net::Request& request) { return request.method == "GET" || request.method == "HEAD"; }
+
+std::string names_of(const std::vector<ModelHandle>& models) {
+  std::string names;
+  for (const ModelHandle& model : models) names += (names.empty() ? "" : ", ") + model->name;
+  return names.empty() ? "none" : names;
 }
 
 }  // namespace
@@ -48,77 +48,118 @@ Endpoint::Endpoint(Batcher::Options batching)
         return std::move(batching);
       }()) {}
 
-void Endpoint::add_model(const std::string& reference, std::optional<nn::Precision> precision) {
-  std::string name = name_of(reference);
-  if (std::ranges::find(models_, name, &Served::name) != models_.end()) {
-    throw InputError("two models would be called \"{}\"; rename one's folder", name);
-  }
-  std::unique_ptr<models::Model> model = models::Model::load(models::ModelSource(reference), precision);
-  run_trial(*model);
-  log::info("loaded {}: {} in {} on {} threads ({})", name, task_name(model->config.task.value()),
-            model->precision_name(), kernels::cpu_threads(), model->kernels.name);
-  models_.push_back({std::move(name), std::move(model)});
+void Endpoint::send(const net::Reply& reply, const net::Response& response) {
+  metrics_.count_response(response.status);
+  reply.send(response);
 }
 
-void Endpoint::handle(const net::Request& request, const net::Reply& reply) {
-  const bool reads = request.method == "GET" || request.method == "HEAD";
-  const auto refuse_method = [&](const char* allowed) {
-    net::Response response = net::error_response(405, fmt::format("{} takes {}", request.path, allowed));
-    response.headers.emplace_back("Allow", allowed);
-    reply.send(response);
-  };
-  if (request.path == "/invocations") {
-    request.method == "POST" ? invoke(request, reply) : refuse_method("POST");
+void Endpoint::count_refusal(int status) {
+  metrics_.count_response(status);
+  metrics_.count_invocation("", status);
+}
+
+void Endpoint::handle(net::Request request, const net::Reply& reply) {
+  if (is_prediction(request.path)) return invoke(std::move(request), reply);
+  if (request.path == "/invocations" || dialect_of(request.path) != Dialect::toolkit) {
+    request.method == "POST" ? invoke(std::move(request), reply)
+                             : send(reply, refuse_method(request, "POST"));
   } else if (request.path == "/ping") {
-    reads || request.method == "POST" ? reply.send({200, "application/json", R"({"status":"Healthy"})"})
-                                      : refuse_method("GET, POST");
+    send(reply, reads(request) || request.method == "POST" ? ping() : refuse_method(request, "GET, POST"));
   } else if (request.path == "/metrics") {
-    reads ? reply.send({200, "text/plain; version=0.0.4", metrics_.render(batcher_.job_count())})
-          : refuse_method("GET");
+    handle_metrics(request, reply);
   } else {
-    reply.send(
-        net::error_response(404, "no such route; there are POST /invocations, GET /ping and GET /metrics"));
+    send(reply, net::error_response(404,
+                                    "no such route; there are /invocations, /predictions/NAME, "
+                                    "/v1/embeddings, /rerank, /ping and /metrics"));
   }
 }
 
-const Endpoint::Served& Endpoint::target_of(const net::Request& request) const {
+void Endpoint::handle_metrics(const net::Request& request, const net::Reply& reply) {
+  if (request.path != "/metrics") return send(reply, torchserve::error_response(torchserve::no_such_route()));
+  send(reply, reads(request) ? render_metrics() : refuse_method(request, "GET"));
+}
+
+net::Response Endpoint::ping() const {
+  const auto is_healthy = [](const ModelHandle& model) { return model->backend->state().healthy; };
+  if (std::ranges::all_of(catalog_.all(), is_healthy))
+    return {200, "application/json", R"({"status":"Healthy"})"};
+  return {503, "application/json", R"({"status":"Unhealthy"})"};
+}
+
+net::Response Endpoint::render_metrics() {
+  // The engine's models share one queue.
+  size_t queued = batcher_.job_count();
+  for (const ModelHandle& model : catalog_.all()) {
+    if (model->backend->kind() != Backend::Kind::engine) queued += model->backend->state().calls;
+  }
+  return {200, "text/plain; version=0.0.4", metrics_.render(queued)};
+}
+
+ModelHandle Endpoint::target_of(const net::Request& request) const {
   const std::string_view wanted = request.header("X-Amzn-SageMaker-Target-Model");
-  std::string names;
-  for (const Served& served : models_) {
-    if (wanted.empty() || wanted == served.name) return served;
-    names += (names.empty() ? "" : ", ") + served.name;
-  }
-  throw RequestError(404, fmt::format("no model is called \"{}\"; this server has: {}", wanted, names));
+  const std::vector<ModelHandle> models = catalog_.defaults();
+  if (models.empty()) throw RequestError(404, "no model is registered");
+  const auto found = wanted.empty() ? models.begin() : std::ranges::find(models, wanted, &Served::name);
+  if (found != models.end()) return *found;
+  throw RequestError(404,
+                     fmt::format("no model is called \"{}\"; this server has: {}", wanted, names_of(models)));
 }
 
-void Endpoint::invoke(const net::Request& request, const net::Reply& reply) {
+// Clients must name a model, so any name will do while only one suits. Among several, a guess would give
+// plausible wrong numbers.
+ModelHandle Endpoint::model_for_route(const net::Request& request) const {
+  const std::vector<ModelHandle> models = catalog_.defaults();
+  std::vector<ModelHandle> suited = models;
+  std::erase_if(suited, [&](const ModelHandle& model) { return !model->backend->answers(request.path); });
+  if (suited.empty()) {
+    throw RequestError(400,
+                       fmt::format("{} needs a model for that task on the native engine; this server has: {}",
+                                   request.path, names_of(models)));
+  }
+  const std::string wanted = models.size() > 1 ? requested_model(request) : "";
+  if (wanted.empty()) return suited[0];
+  const auto is_named = [&](const ModelHandle& model) {
+    return model->name == wanted || model->hub_id == wanted;
+  };
+  if (const auto found = std::ranges::find_if(suited, is_named); found != suited.end()) return *found;
+  const bool exists = std::ranges::any_of(models, is_named);
+  if (suited.size() == 1 && !exists) return suited[0];
+  throw RequestError(exists ? 400 : 404,
+                     fmt::format("{} is answered by {}, not \"{}\"", request.path, names_of(suited), wanted));
+}
+
+void Endpoint::invoke(net::Request request, const net::Reply& reply) {
   const Stopwatch stopwatch;
+  const std::string path = request.path;
   std::string name;
   try {
-    const Served& target = target_of(request);
-    name = target.name;
-    // Before the body is parsed, so that overload is refused cheaply.
-    if (batcher_.full()) refuse_overload();
-    const auto invocation = std::make_shared<Invocation>(*target.model, request);
-    Batcher::Job job{target.model.get(), models::pieces_of(invocation->encoded()),
-                     [reply] { return reply.abandoned(); }};
-    job.done = [this, &target, invocation, reply, stopwatch](const std::exception_ptr& failure) {
-      net::Response response;
-      try {
-        response = failure ? failure_response(failure) : invocation->respond();
-      } catch (const std::exception&) {
-        response = failure_response(std::current_exception());
-      }
-      metrics_.count_response(target.name, response.status);
-      if (response.status == 200) metrics_.time_answer(target.name, stopwatch.seconds());
-      reply.send(response);
+    std::string version;
+    ModelHandle model;
+    if (is_prediction(path)) {
+      const std::vector<std::string> steps = torchserve::steps_of(path);
+      if (steps.size() < 2 || steps.size() > 3) throw torchserve::no_such_route();
+      if (request.method != "POST" && request.method != "PUT") throw torchserve::wrong_method();
+      version = steps.size() == 3 ? steps[2] : "";
+      model = catalog_.find(steps[1], version);
+      if (const Backend::Kind kind = model->backend->kind(); kind != Backend::Kind::torchserve_handler)
+        torchserve::unwrap_form(request, kind == Backend::Kind::engine);
+    } else {
+      model = path == "/invocations" ? target_of(request) : model_for_route(request);
+    }
+    name = model->name;
+    const auto done = [this, path, name, version, reply, stopwatch](const Outcome& outcome) {
+      const net::Response failure =
+          outcome.failure ? failure_response(path, outcome.failure) : net::Response();
+      const net::Response& response = outcome.failure ? failure : outcome.response;
+      metrics_.count_invocation(name, response.status);
+      metrics_.time_invocation({name, version, response.status, stopwatch.seconds(), outcome.queued_seconds});
+      send(reply, response);
     };
-    if (job.pieces.empty()) return job.done(nullptr);
-    if (!batcher_.submit(std::move(job))) refuse_overload();
+    model->backend->submit({std::move(request), [reply] { return reply.abandoned(); }, done});
   } catch (const std::exception&) {
-    const net::Response response = failure_response(std::current_exception());
-    metrics_.count_response(name, response.status);
-    reply.send(response);
+    const net::Response response = failure_response(path, std::current_exception());
+    metrics_.count_invocation(name, response.status);
+    send(reply, response);
   }
 }
 

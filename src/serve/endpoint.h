@@ -1,40 +1,40 @@
 #pragma once
 
-#include <memory>
-#include <optional>
 #include <string>
-#include <vector>
 
 #include "net/http_server.h"
 #include "serve/batcher.h"
+#include "serve/catalog.h"
 #include "serve/metrics.h"
 
 namespace clary::serve {
 
-// The routes of `clary serve`.
+// The models of `clary serve`, and the routes of its main port. Thread-safe.
 class Endpoint {
  public:
   explicit Endpoint(Batcher::Options batching);
 
-  // Loads a model and runs a trial inference. The first one answers requests that name none.
-  void add_model(const std::string& reference, std::optional<nn::Precision> precision);
+  void handle(net::Request request, const net::Reply& reply);
+  // For a port that has only /metrics.
+  void handle_metrics(const net::Request& request, const net::Reply& reply);
+  // Every answer goes through one of these two, to be counted.
+  void send(const net::Reply& reply, const net::Response& response);
+  void count_refusal(int status);
 
-  // Thread-safe, once all models are added.
-  void handle(const net::Request& request, const net::Reply& reply);
-  void count_refusal(int status) { metrics_.count_response("", status); }
+  Catalog& catalog() { return catalog_; }
+  Batcher& batcher() { return batcher_; }
 
  private:
-  struct Served {
-    std::string name;
-    std::unique_ptr<models::Model> model;
-  };
+  net::Response ping() const;
+  net::Response render_metrics();
+  ModelHandle target_of(const net::Request& request) const;
+  ModelHandle model_for_route(const net::Request& request) const;
+  void invoke(net::Request request, const net::Reply& reply);
 
-  const Served& target_of(const net::Request& request) const;
-  void invoke(const net::Request& request, const net::Reply& reply);
-
-  std::vector<Served> models_;
+  // Each is used by the threads of those after it.
   Metrics metrics_;
   Batcher batcher_;
+  Catalog catalog_;
 };
 
 }  // namespace clary::serve

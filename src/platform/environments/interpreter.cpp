@@ -51,7 +51,7 @@ for folder in programs:
 
 # Without an installed pip, the wheel that ensurepip would install can be imported as it is.
 library = dirname(os.__file__)
-pips = [folder for folder in sites if exists(join(folder, "pip", "__main__.py"))]
+pips = [folder for folder in sys.path if exists(join(folder, "pip", "__main__.py"))]
 pips += found(library, "ensurepip/_bundled/pip-*.whl")
 if sys.base_prefix == "/usr":
     pips += found("/usr/share/python-wheels", "pip-*.whl")

@@ -1,0 +1,15 @@
+# Gives the target a private header, embedded_python.h, with the text of each file (a path under python/)
+# as the constant clary::embedded::STEM.
+function(clary_embed_python target)
+  set(constants "")
+  foreach(name IN LISTS ARGN)
+    set(path ${PROJECT_SOURCE_DIR}/python/${name})
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${path})
+    cmake_path(GET path STEM stem)
+    file(READ ${path} text)
+    string(APPEND constants "inline constexpr const char* ${stem} = R\"python(${text})python\";\n")
+  endforeach()
+  file(CONFIGURE OUTPUT embedded_python.h @ONLY
+       CONTENT "#pragma once\n\nnamespace clary::embedded {\n\n@constants@\n}  // namespace clary::embedded\n")
+  target_include_directories(${target} PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+endfunction()
