@@ -29,6 +29,9 @@ struct PredictOptions {
   std::string model;
   TextInputs inputs;
   std::optional<nn::Precision> precision;
+  std::optional<models::Task> task;
+  // Paired with each text.
+  std::optional<std::string> query;
   // As in a request to /invocations.
   json::object parameters;
   size_t limit = SIZE_MAX;

@@ -3,10 +3,21 @@
 namespace clary::cli {
 namespace {
 
+constexpr std::string_view inference_tasks =
+    "text-classification, token-classification, feature-extraction or text-ranking";
 constexpr int most = 1'000'000'000;
 
 void add_model(CLI::App& command, const std::string& name, std::string& model) {
   command.add_option(name, model, "A folder, a model.tar.gz or a Hugging Face id")->required();
+}
+
+void add_inference_task(CLI::App& command, std::optional<models::Task>& task) {
+  const auto parse = [&task](const std::string& name) {
+    task = models::task_named(name);
+    if (!task) throw InputError("--task is \"{}\", but must be {}", name, inference_tasks);
+  };
+  command.add_option_function<std::string>("--task", parse,
+                                           fmt::format("{}. Default: the model's own", inference_tasks));
 }
 
 void add_reading(CLI::App& command, data::ReadOptions& reading, bool with_labels) {
@@ -143,6 +154,10 @@ void add_predict(CLI::App& app) {
   add_model(command, "MODEL", options->model);
   add_text_inputs(command, options->inputs);
   add_precision(command, options->precision);
+  add_inference_task(command, options->task);
+  command.add_option_function<std::string>(
+      "--query", [options](const std::string& query) { options->query = query; },
+      "Score each text as an answer to this");
   add_number(command, "--limit", options->limit, 1, most, "Answer only this many inputs");
   command.add_flag("--logits", options->logits,
                    "Print the logits of each text or token, in the order of the labels");
@@ -152,6 +167,12 @@ void add_predict(CLI::App& app) {
                              "softmax, sigmoid, or none for logits");
   add_parameter<std::string>(command, "aggregation_strategy", options->parameters,
                              "none, simple, first, average, max or words");
+  add_parameter<std::string>(command, "pooling", options->parameters,
+                             "cls, mean, max, or none for a vector a token. Default: the model's own");
+  add_parameter<bool>(command, "normalize", options->parameters, "true or false. Default: as the model says");
+  add_parameter<int>(command, "dimensions", options->parameters, "Keep this many of a vector's values");
+  add_parameter<std::string>(command, "prompt", options->parameters, "Goes before each text to embed");
+  add_parameter<std::string>(command, "prompt_name", options->parameters, "One of the model's own prompts");
   add_parameter<int>(command, "max_length", options->parameters,
                      "Tokens in each sequence. Default: as in training");
   command.callback([options, &command] {
@@ -180,14 +201,21 @@ void add_compile(CLI::App& app) {
   command.footer("Example: clary compile sentiment --data reviews.csv --output sentiment-int8");
   add_model(command, "MODEL", options->model);
   command.add_option("--output", options->output, "The folder for the compiled model")->required();
+  add_inference_task(command, options->task);
   command.add_option("--data", options->data,
                      "Text like that which the model will see, ideally not its training text");
   add_reading(command, options->reading, false);
   add_number(command, "--min-agreement", options->min_agreement, 0, 1,
              "The share of answers that must match fp32")
       ->capture_default_str();
-  add_number(command, "--tie-margin", options->tie_margin, 0, 1,
+  add_number(command, "--tie-margin", options->tolerances.tie_margin, 0, 1,
              "Answers whose top two probabilities are closer are left out")
+      ->capture_default_str();
+  add_number(command, "--min-cosine", options->tolerances.min_cosine, 0, 1,
+             "A vector matches fp32's from this cosine up")
+      ->capture_default_str();
+  add_number(command, "--score-distance", options->tolerances.score_distance, 0, 100,
+             "A score matches fp32's within this many standard deviations")
       ->capture_default_str();
   add_number(command, "--wide-layers", options->wide_layers, 0, most,
              "Keep at least this many of the most sensitive layers in bf16");

@@ -42,6 +42,13 @@ int train(const train::Options& options) {
 
 void evaluate(const EvaluateOptions& options) {
   const auto model = models::Model::load(models::ModelSource(options.model), options.precision);
+  if (model->config.task == models::Task::feature_extraction ||
+      model->config.task == models::Task::text_ranking) {
+    throw InputError(
+        "{} is a model for {}, which has no labels to evaluate. `clary predict` prints its answers, and "
+        "`clary train` gives it a head for labels.",
+        options.model, task_name(*model->config.task));
+  }
   data::ReadOptions reading = options.reading;
   reading.annotation = train::annotation_for(model->config.task.value());
   reading.preferred_columns = model->config.columns;
@@ -63,21 +70,29 @@ void compile(const compile::Options& options, bool as_json) {
   const compile::Report report = compile::compile_model(options);
   const compile::Agreement& agreement = report.agreement;
   if (as_json) {
-    return print_line(to_json(
-        json::object{{"agreement", agreement.share()},
-                     {"unit", agreement.unit},
-                     {"compared", agreement.compared},
-                     {"near_ties", agreement.near_ties},
-                     {"wide_layers", json::array(report.wide_layers.begin(), report.wide_layers.end())},
-                     {"fp32_bytes", report.fp32_bytes},
-                     {"compiled_bytes", report.compiled_bytes},
-                     {"speed_up", report.speed_up}}));
+    json::object figures{{"agreement", agreement.share()},
+                         {"unit", agreement.unit},
+                         {"compared", agreement.compared},
+                         {"near_ties", agreement.near_ties},
+                         {"wide_layers", json::array(report.wide_layers.begin(), report.wide_layers.end())},
+                         {"fp32_bytes", report.fp32_bytes},
+                         {"compiled_bytes", report.compiled_bytes},
+                         {"speed_up", report.speed_up}};
+    if (agreement.cosines) {
+      figures["mean_cosine"] = agreement.cosines->mean;
+      figures["lowest_cosine"] = agreement.cosines->lowest;
+    }
+    return print_line(to_json(figures));
   }
   const auto megabytes = [](size_t bytes) { return static_cast<double>(bytes) / 1e6; };
   print_line(fmt::format(
       "agreement  {:.2f}% of {} {} match fp32, in {} texts kept for the check ({} near-ties left out)",
       100 * agreement.share(), agreement.compared, agreement.unit, report.checked_texts,
       agreement.near_ties));
+  if (agreement.cosines) {
+    print_line(fmt::format("cosine     {:.5f} on average, and {:.5f} at the lowest", agreement.cosines->mean,
+                           agreement.cosines->lowest));
+  }
   print_line(
       fmt::format("layers     {} of {} in int8", report.layers - report.wide_layers.size(), report.layers));
   print_line(fmt::format("size       {:.1f} MB, from {:.1f} MB in fp32", megabytes(report.compiled_bytes),

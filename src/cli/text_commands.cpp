@@ -8,7 +8,7 @@
 #include "base/unicode.h"
 #include "cli/commands.h"
 #include "cli/terminal.h"
-#include "serve/answers.h"
+#include "serve/vectors.h"
 
 namespace clary::cli {
 namespace {
@@ -40,20 +40,27 @@ std::vector<data::Example> paired_up(const std::vector<data::Example>& texts) {
   return pairs;
 }
 
-json::value logits_of(const models::Model& model, const models::Encoded& scored) {
-  json::array rows;
-  for (int row = 0; row < scored.result_rows(); ++row) {
-    json::array& values = rows.emplace_back(json::array()).get_array();
-    for (const float logit : model.logits(scored, row)) values.emplace_back(json_number(logit));
+void pair_with_query(std::vector<data::Example>& inputs, const std::string& query) {
+  require_utf8(query, "--query");
+  for (data::Example& input : inputs) {
+    if (input.pair)
+      throw InputError(
+          "the file already has pairs; leave out --query, or name one column with --text-column");
+    input.pair = std::exchange(input.text, query);
   }
-  return model.config.task == models::Task::text_classification ? rows.at(0) : std::move(rows);
 }
 
-json::value beside_input(const data::Example& input, json::value answer) {
-  json::object line{{"text", input.text}};
-  if (input.pair) line["text_pair"] = *input.pair;
-  line["answer"] = std::move(answer);
-  return line;
+std::string logits_of(const models::Model& model, const models::Encoded& scored) {
+  if (!model.config.has_sequence_head()) return serve::rows_as_json(model, scored);
+  std::string text;
+  serve::append_json(text, model.logits(scored));
+  return text;
+}
+
+std::string beside_input(const data::Example& input, std::string_view answer) {
+  const std::string pair =
+      input.pair ? fmt::format(R"("text_pair":{},)", to_json(json::value(*input.pair))) : "";
+  return fmt::format(R"({{"text":{},{}"answer":{}}})", to_json(json::value(input.text)), pair, answer);
 }
 
 }  // namespace
@@ -95,13 +102,22 @@ void tokenize(const TokenizeOptions& options) {
 }
 
 void predict(const PredictOptions& options) {
-  const auto model = models::Model::load(models::ModelSource(options.model), options.precision);
-  serve::Parameters parameters = serve::parse_parameters(options.parameters, model->config);
-  if (!options.parameters.contains("aggregation_strategy"))
-    parameters.aggregation = usual_aggregation(model->config);
+  const auto model = models::Model::load(models::ModelSource(options.model), options.precision,
+                                         models::Model::Keep::packed_only, options.task);
+  const bool embeds = model->config.task == models::Task::feature_extraction;
+  if (embeds && (options.logits || options.query))
+    throw InputError("this model gives vectors; --logits and --query are for one with a head");
+  const serve::Parameters parameters =
+      serve::parse_parameters(options.parameters, model->config, serve::plain_parameters(model->config));
   std::vector<data::Example> inputs = read_inputs(options.inputs, model->config.columns);
   const bool from_file = options.inputs.texts.empty();
-  if (!from_file && model->config.takes_pairs.value_or(false)) inputs = paired_up(inputs);
+  if (options.query) {
+    pair_with_query(inputs, *options.query);
+  } else if (!from_file && model->config.usually_takes_pairs()) {
+    inputs = paired_up(inputs);
+  }
+  if (embeds && options.inputs.reading.columns.pair.empty() && !inputs.empty() && inputs[0].pair)
+    throw InputError("the file has two columns of text; name the one to embed with --text-column");
 
   if (inputs.size() > options.limit) inputs.resize(options.limit);
 
@@ -110,7 +126,7 @@ void predict(const PredictOptions& options) {
     return from_file && serve::has_empty_text(input);
   };
   for (size_t i = 0; i < inputs.size(); ++i) {
-    if (!is_skipped(inputs[i])) serve::require_text(inputs[i], i + 1);
+    if (!is_skipped(inputs[i])) serve::require_text(inputs[i], i + 1, parameters);
   }
   constexpr size_t inputs_at_a_time = 256;
   Progress progress("predicting", std::ssize(inputs));
@@ -122,10 +138,11 @@ void predict(const PredictOptions& options) {
       encoded.push_back(is_skipped(input) ? models::Encoded{} : model->encode(input, parameters.encoding));
     model->score_all(encoded);
     for (size_t i = 0; i < part.size(); ++i) {
-      json::value answer = is_skipped(part[i]) ? nullptr
-                           : options.logits    ? logits_of(*model, encoded[i])
-                                            : serve::pipeline_answer(*model, part[i], encoded[i], parameters);
-      print_line(to_json(options.with_input ? beside_input(part[i], std::move(answer)) : std::move(answer)));
+      const std::string answer = is_skipped(part[i]) ? "null"
+                                 : options.logits
+                                     ? logits_of(*model, encoded[i])
+                                     : serve::pipeline_answer(*model, part[i], encoded[i], parameters);
+      print_line(options.with_input ? beside_input(part[i], answer) : answer);
       cut += encoded[i].truncated > 0 ? 1 : 0;
     }
     if (!isatty(STDOUT_FILENO)) progress.update(static_cast<int64_t>(first + part.size()));
@@ -134,7 +151,7 @@ void predict(const PredictOptions& options) {
     log::warning("skipped {} rows with no text; their answer is null", empty);
   if (cut > 0)
     log::warning("{} of {} texts were cut to {} tokens", cut, inputs.size(),
-                 parameters.encoding.max_length.value_or(model->config.max_length));
+                 max_length_of(model->config, parameters.encoding));
 }
 
 }  // namespace clary::cli

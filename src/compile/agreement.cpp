@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "models/entities.h"
 #include "models/scores.h"
@@ -64,16 +65,59 @@ Agreement compare_entities(const models::Model& model, const Texts& reference,
   return agreement;
 }
 
+Agreement compare_vectors(const models::Model& model, const Texts& reference,
+                          std::span<const models::Encoded> other, double min_cosine) {
+  Agreement agreement{"vectors"};
+  Agreement::Cosines cosines;
+  for (size_t i = 0; i < other.size(); ++i) {
+    const auto dot = [](std::span<const float> a, std::span<const float> b) {
+      return std::inner_product(a.begin(), a.end(), b.begin(), 0.0);
+    };
+    const std::span<const float> expected = model.logits(reference.inputs[i]);
+    const std::span<const float> actual = model.logits(other[i]);
+    const double cosine =
+        dot(expected, actual) / std::max(std::sqrt(dot(expected, expected) * dot(actual, actual)), 1e-30);
+    count(agreement, false, cosine >= min_cosine);
+    cosines.mean += cosine / static_cast<double>(other.size());
+    cosines.lowest = std::min(cosines.lowest, cosine);
+  }
+  agreement.cosines = cosines;
+  return agreement;
+}
+
+// Any two scores that are more than twice the distance apart then keep their order.
+Agreement compare_scores(const models::Model& model, const Texts& reference,
+                         std::span<const models::Encoded> other, double distance) {
+  Agreement agreement{"scores"};
+  const auto texts = static_cast<double>(other.size());
+  for (size_t output = 0; output < model.config.labels.size(); ++output) {
+    const auto score = [&](const models::Encoded& input) { return double{model.logits(input)[output]}; };
+    double mean = 0;
+    double variance = 0;
+    for (const models::Encoded& input : reference.inputs) mean += score(input) / texts;
+    for (const models::Encoded& input : reference.inputs)
+      variance += std::pow(score(input) - mean, 2) / texts;
+    for (size_t i = 0; i < other.size(); ++i)
+      count(agreement, false,
+            std::abs(score(other[i]) - score(reference.inputs[i])) <= distance * std::sqrt(variance));
+  }
+  return agreement;
+}
+
 }  // namespace
 
 Agreement compare(const models::Model& model, const Texts& reference, std::span<const models::Encoded> other,
-                  double tie_margin) {
+                  const Tolerances& tolerances) {
+  if (model.config.task == models::Task::feature_extraction)
+    return compare_vectors(model, reference, other, tolerances.min_cosine);
+  if (model.config.ranks() || (model.config.regression && model.config.has_sequence_head()))
+    return compare_scores(model, reference, other, tolerances.score_distance);
   if (model.config.task == models::Task::token_classification) {
-    if (const Agreement entities = compare_entities(model, reference, other, tie_margin);
+    if (const Agreement entities = compare_entities(model, reference, other, tolerances.tie_margin);
         entities.compared > 0)
       return entities;
   }
-  return compare_rows(model, reference, other, tie_margin);
+  return compare_rows(model, reference, other, tolerances.tie_margin);
 }
 
 }  // namespace clary::compile

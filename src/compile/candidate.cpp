@@ -46,9 +46,14 @@ std::vector<std::string> Candidate::wide_layer_names() const {
 
 // The encoder's whole output tells more about a layer's error than a few logits do.
 std::vector<float> Candidate::head_inputs(std::span<models::Encoded> inputs) {
+  std::vector<float> values;
+  if (model_.config.task == models::Task::feature_extraction) {
+    model_.score_all(inputs);
+    for (const models::Encoded& input : inputs) std::ranges::copy(input.logits, std::back_inserter(values));
+    return values;
+  }
   const nn::Linear* head =
       std::ranges::find(model_.network.modules(), Module::Role::head_linear, &Module::role)->linear;
-  std::vector<float> values;
   model_.observe_input = [&](const nn::Linear& layer, const nn::Tensor& x) {
     if (&layer == head) std::ranges::copy(x.floats(), std::back_inserter(values));
   };

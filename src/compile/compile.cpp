@@ -21,12 +21,24 @@ std::vector<data::Example> read_texts(const Options& options, const models::Conf
   if (options.data.empty()) {
     log::warning(
         "no --data, so the check is weaker: it uses a small built-in sample, which may be unlike your text");
-    return built_in_sample(config.takes_pairs.value_or(false));
+    return built_in_sample(config.usually_takes_pairs());
   }
   data::ReadOptions reading = options.reading;
   reading.annotation = data::Annotation::none;
   reading.preferred_columns = config.columns;
-  return data::read_corpus(options.data, reading).examples;
+  std::vector<data::Example> examples = data::read_corpus(options.data, reading).examples;
+  if (config.task == models::Task::text_ranking && !examples.empty() && !examples[0].pair) {
+    throw InputError(
+        "a ranker is checked on pairs; name the query's column with --text-column, and the text's with "
+        "--pair-column");
+  }
+  if (config.task == models::Task::feature_extraction) {
+    // An embedder sees each text of a pair alone.
+    for (size_t i = 0, count = examples.size(); i < count; ++i) {
+      if (auto pair = std::exchange(examples[i].pair, std::nullopt)) examples.push_back({*std::move(pair)});
+    }
+  }
+  return examples;
 }
 
 // Asks for twice what the check will, so that a model which passes here rarely fails there by chance.
@@ -37,7 +49,7 @@ void choose_wide_layers(Candidate& candidate, const Texts& selection, const Opti
     candidate.keep_wide(wide, selection);
     if (wide == candidate.layer_count()) return;
     seconds_to_score(candidate.model(), inputs, "trying int8");
-    const Agreement agreement = compare(candidate.model(), selection, inputs, options.tie_margin);
+    const Agreement agreement = compare(candidate.model(), selection, inputs, options.tolerances);
     log::info("with {} of {} layers wide, {} of {} {} agree on the selection texts", wide,
               candidate.layer_count(), agreement.same, agreement.compared, agreement.unit);
     if (2 * static_cast<double>(agreement.compared - agreement.same) <=
@@ -79,17 +91,15 @@ size_t bytes_of(const models::Network& network) {
 
 Report compile_model(const Options& options) {
   const models::ModelSource source(options.model);
-  const models::Config config = read_config(source);
-  if (config.compiled) throw InputError("{} is already compiled", options.model);
-  if (config.regression)
-    throw InputError("{} is a regression model, which has no labels to check int8 against", options.model);
+  if (read_config(source).compiled) throw InputError("{} is already compiled", options.model);
   models::OutputFolder output(options.output, source);
   // A compiled model can be made again; a trained one may be the only copy.
   if (const auto existing = output.existing_model(); !options.overwrite && !(existing && existing->compiled))
     output.require_no_model();
 
-  const auto reference = models::Model::load(source, nn::Precision::fp32, models::Model::Keep::weights);
-  Split split = split_texts(*reference, read_texts(options, config));
+  const auto reference =
+      models::Model::load(source, nn::Precision::fp32, models::Model::Keep::weights, options.task);
+  Split split = split_texts(*reference, read_texts(options, reference->config));
   log::info("{} texts calibrate, {} choose the layers that stay wide, and {} only check",
             split.calibration.inputs.size(), split.selection.inputs.size(), split.check.inputs.size());
   seconds_to_score(*reference, split.selection.inputs, "running fp32");
@@ -101,7 +111,7 @@ Report compile_model(const Options& options) {
   std::vector<models::Encoded> compiled = split.check.inputs;
   const double fp32_seconds = seconds_to_score(*reference, split.check.inputs, "checking fp32");
   const double compiled_seconds = seconds_to_score(candidate.model(), compiled, "checking int8");
-  Report report{.agreement = compare(*reference, split.check, compiled, options.tie_margin),
+  Report report{.agreement = compare(*reference, split.check, compiled, options.tolerances),
                 .checked_texts = compiled.size(),
                 .layers = candidate.layer_count(),
                 .wide_layers = candidate.wide_layer_names(),

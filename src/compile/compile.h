@@ -11,11 +11,12 @@ namespace clary::compile {
 struct Options {
   std::string model;
   fs::path output;
+  std::optional<models::Task> task;
   // The built-in sample when empty.
   fs::path data;
   data::ReadOptions reading;
   double min_agreement = 0.99;
-  double tie_margin = 0.1;
+  Tolerances tolerances;
   // The fewest layers to keep wide.
   int wide_layers = 0;
   bool overwrite = false;

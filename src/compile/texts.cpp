@@ -25,8 +25,8 @@ struct Part {
 
 Split split_texts(const models::Model& model, std::vector<data::Example> examples) {
   Split split;
-  // Every token of an entity model's text is evidence; a classifier gives one answer for each text.
-  const size_t answers = model.config.task == models::Task::text_classification ? 1 : 0;
+  // Every token of an entity model's text is evidence; any other gives one answer for each text.
+  const size_t answers = model.config.task == models::Task::token_classification ? 0 : 1;
   std::array parts{Part{split.check, 30'000, 500 * answers}, Part{split.selection, 20'000, 300 * answers},
                    Part{split.calibration, 8'000, 64 * answers}};
   constexpr std::array turns{0, 1, 2, 0, 1};

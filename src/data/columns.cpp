@@ -23,7 +23,7 @@ constexpr std::string_view text_names =
 constexpr std::string_view label_names =
     "label labels|sentiment class category target intent polarity topic goldlabel|labeltext "
     "labelname|labelid";
-constexpr std::array<std::pair<std::string_view, std::string_view>, 10> pair_names{{
+constexpr std::array<std::pair<std::string_view, std::string_view>, 12> pair_names{{
     {"text", "textpair"},
     {"inputs", "textpair"},
     {"features", "textpair"},
@@ -34,6 +34,8 @@ constexpr std::array<std::pair<std::string_view, std::string_view>, 10> pair_nam
     {"texta", "textb"},
     {"question1", "question2"},
     {"question", "sentence"},
+    {"query", "passage"},
+    {"query", "document"},
 }};
 
 bool is_listed(std::string_view key, std::string_view tiers) {

@@ -4,14 +4,12 @@
 #include <array>
 #include <map>
 
-#include "models/unsupported.h"
+#include "models/settings.h"
 
 namespace clary::models {
 namespace {
 
 constexpr int64_t format_version = 1;
-// Far above any real model, and low enough that sizes and int8 sums stay within 32 bits.
-constexpr int max_width = 1 << 15;
 constexpr int max_layers = 512;
 constexpr int max_rows = 1 << 22;
 
@@ -27,35 +25,14 @@ constexpr auto task_names = std::to_array<std::pair<std::string_view, Task>>({
 });
 
 std::string_view class_suffix(Task task) {
-  return task == Task::text_classification ? "ForSequenceClassification" : "ForTokenClassification";
-}
-
-int size_setting(const json::object& settings, std::string_view key, int least, int most,
-                 std::optional<int> usual = {}) {
-  const std::optional<int64_t> value = json_member<int64_t>(settings, key);
-  if (!value && !usual) throw InputError("\"{}\" is missing", key);
-  if (value && (*value < least || *value > most))
-    throw InputError("\"{}\" is {}, outside {} to {}", key, *value, least, most);
-  return value ? static_cast<int>(*value) : *usual;
+  if (task == Task::feature_extraction) return "Model";
+  return task == Task::token_classification ? "ForTokenClassification" : "ForSequenceClassification";
 }
 
 float fraction_setting(const json::object& settings, std::string_view key, float usual) {
   const double value = json_member<double>(settings, key).value_or(usual);
   if (value < 0 || value >= 1) throw InputError("\"{}\" is {}, outside 0 to 1", key, value);
   return static_cast<float>(value);
-}
-
-template <class Container>
-const Container& member_or_empty(const json::object& settings, std::string_view key) {
-  static const Container empty;
-  const json::value* value = settings.if_contains(key);
-  if (value == nullptr || value->is_null()) return empty;
-  if constexpr (std::is_same_v<Container, json::object>) {
-    if (value->is_object()) return value->get_object();
-  } else {
-    if (value->is_array()) return value->get_array();
-  }
-  throw InputError("\"{}\" has the wrong type", key);
 }
 
 std::string first_class_name(const json::object& settings) {
@@ -118,7 +95,7 @@ void read_encoder(const json::object& settings, Config& config) {
 
 void read_head(const json::object& settings, Config& config) {
   for (const Task task : {Task::text_classification, Task::token_classification}) {
-    if (first_class_name(settings).ends_with(class_suffix(task))) config.task = task;
+    if (config.class_name.ends_with(class_suffix(task))) config.task = task;
   }
   if (!config.task) return;
   const auto& names = member_or_empty<json::object>(settings, "id2label");
@@ -149,6 +126,7 @@ void read_notes(const json::object& notes, Config& config) {
   config.entities_are_words = json_member<bool>(notes, "entities_are_words").value_or(true);
   config.training_id = text("training_id");
   config.compiled = json_member<bool>(notes, "compiled").value_or(false);
+  config.sentence_files = member_or_empty<json::object>(notes, "sentence_files");
   // By name, because transformers keeps these notes when it gives the model new labels.
   const auto& values = member_or_empty<json::object>(notes, "label_values");
   for (data::Label& label : config.labels) {
@@ -159,13 +137,7 @@ void read_notes(const json::object& notes, Config& config) {
 template <class Read>
 auto naming_the_file(const fs::path& config_file, const Read& read) {
   const json::object settings = read_json_object(config_file);
-  try {
-    return read(settings);
-  } catch (const UnsupportedModel& error) {
-    throw UnsupportedModel("{}: {}", config_file.string(), error.what());
-  } catch (const InputError& error) {
-    throw InputError("{}: {}", config_file.string(), error.what());
-  }
+  return naming(config_file.string(), [&] { return read(settings); });
 }
 
 }  // namespace
@@ -185,7 +157,8 @@ void require_supported_architecture(const fs::path& config_file) { naming_the_fi
 
 Config read_config(const fs::path& config_file) {
   return naming_the_file(config_file, [](const json::object& settings) {
-    Config config{.family = &family_of(settings), .original = settings};
+    Config config{
+        .family = &family_of(settings), .class_name = first_class_name(settings), .original = settings};
     read_encoder(settings, config);
     read_head(settings, config);
     read_notes(member_or_empty<json::object>(settings, "clary"), config);
@@ -214,6 +187,10 @@ void write_config(const Config& config, const fs::path& config_file) {
   }
   settings["id2label"] = names;
   settings["label2id"] = ids;
+  if (config.ranks() && (config.task == Task::text_ranking || config.ranks_by_logit)) {
+    settings["sentence_transformers"] =
+        json::object{{"activation_fn", config.ranks_by_logit ? "torch.nn.Identity" : "torch.nn.Sigmoid"}};
+  }
   settings["clary"] = {{"format", format_version},
                        {"max_length", config.max_length},
                        {"text_column", config.columns.text},
@@ -224,6 +201,8 @@ void write_config(const Config& config, const fs::path& config_file) {
                        {"label_values", values},
                        {"training_id", config.training_id},
                        {"compiled", config.compiled}};
+  if (!config.sentence_files.empty())
+    settings["clary"].get_object()["sentence_files"] = config.sentence_files;
   write_file(config_file, to_indented_json(settings));
 }
 

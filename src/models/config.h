@@ -6,6 +6,7 @@
 
 #include "base/json.h"
 #include "data/corpus.h"
+#include "models/embedder.h"
 #include "models/family.h"
 
 namespace clary::models {
@@ -42,6 +43,14 @@ struct Config {
   // The logits are the answer.
   bool regression = false;
 
+  // By the user, with HF_TASK or --task, and so not only implied by the files.
+  bool task_was_named = false;
+  // A ranker's score is its logit, and not the sigmoid of it.
+  bool ranks_by_logit = false;
+  Embedder embedder;
+  // The sentence-transformers files that `embedder` was read from, which a compiled model keeps.
+  json::object sentence_files;
+
   // The most tokens in one sequence, special ones included.
   int max_length = 0;
   data::Columns columns;
@@ -53,9 +62,15 @@ struct Config {
   std::string training_id;
   bool compiled = false;
 
+  // As in "BertForMaskedLM"; may be empty.
+  std::string class_name;
   json::object original;
 
   int longest_possible() const { return positions - first_position; }
+  bool has_sequence_head() const { return task == Task::text_classification || task == Task::text_ranking; }
+  // Whether it can give one score for a query and a text.
+  bool ranks() const { return has_sequence_head() && labels.size() == 1 && takes_pairs.value_or(true); }
+  bool usually_takes_pairs() const { return takes_pairs.value_or(task == Task::text_ranking); }
 };
 
 // A fault is an InputError that names the file.

@@ -14,6 +14,7 @@
 #include "models/config.h"
 #include "models/hub_cache.h"
 #include "models/hub_client.h"
+#include "models/sentence_files.h"
 #include "models/unsupported.h"
 #include "text/tokenizer.h"
 
@@ -80,7 +81,10 @@ class SnapshotDownload {
     fetch_config();
     if (need == Need::everything) require_supported_architecture(cache_.snapshot(commit_) / config_name);
     fetch_tokenizer();
-    if (need == Need::everything) fetch_weights();
+    if (need == Need::everything) {
+      fetch_sentence_files();
+      fetch_weights();
+    }
     // Last, so that an interrupted update leaves the older snapshot in use.
     cache_.set_commit(id_.revision, commit_);
     return cache_.snapshot(commit_);
@@ -108,9 +112,18 @@ class SnapshotDownload {
     std::vector<std::string> names(known_names.begin(), known_names.end());
     // Vocabularies last: one left without its settings would look usable and tokenize wrongly.
     std::ranges::stable_partition(names, std::not_fn(is_vocabulary));
-    for (const std::string& name : names) {
-      if (!cache_.is_known_absent(commit_, name) && !fetch(name)) cache_.mark_absent(commit_, name);
-    }
+    for (const std::string& name : names) fetch_optional(name);
+  }
+
+  void fetch_sentence_files() {
+    fetch_optional(module_list_name);
+    if (!is_cached(module_list_name)) return;
+    for (const std::string& name : sentence_file_names(cache_.snapshot(commit_))) fetch_optional(name);
+  }
+
+  void fetch_optional(const std::string& name) {
+    if (is_cached(name) || cache_.is_known_absent(commit_, name)) return;
+    if (!fetch(name)) cache_.mark_absent(commit_, name);
   }
 
   // Absent weights are not remembered: a mirror may only be lacking them for now.

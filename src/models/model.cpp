@@ -3,12 +3,26 @@
 #include <algorithm>
 #include <cmath>
 
+#include "models/task_choice.h"
 #include "models/unsupported.h"
 #include "models/weights.h"
+#include "text/unsupported.h"
 
 namespace clary::models {
 
 using nn::Precision;
+
+namespace {
+
+std::shared_ptr<const text::Tokenizer> tokenizer_of(const ModelSource& source, const Config& config) {
+  try {
+    return std::make_shared<text::Tokenizer>(source.folder(), config.embedder.lowers_case);
+  } catch (const text::UnsupportedTokenizer& error) {
+    throw UnsupportedModel("{}", error.what());
+  }
+}
+
+}  // namespace
 
 Config read_config(const ModelSource& source) {
   if (!fs::exists(source.folder() / "config.json") && fs::exists(source.folder() / checkpoint_folder_name)) {
@@ -31,8 +45,7 @@ std::vector<Piece> pieces_of(std::span<Encoded> inputs) {
 Model::Model(const ModelSource& source, Config settings,
              std::shared_ptr<const text::Tokenizer> shared_tokenizer)
     : config(std::move(settings)),
-      tokenizer(shared_tokenizer ? std::move(shared_tokenizer)
-                                 : std::make_shared<text::Tokenizer>(source.folder())),
+      tokenizer(shared_tokenizer ? std::move(shared_tokenizer) : tokenizer_of(source, config)),
       network(config),
       source_folder_(source.folder()) {
   if (tokenizer->vocabulary_size() > config.vocabulary_size) {
@@ -44,15 +57,7 @@ Model::Model(const ModelSource& source, Config settings,
 
 std::unique_ptr<Model> Model::load(const ModelSource& source, std::optional<Precision> precision, Keep keep,
                                    std::optional<Task> task) {
-  Config config = read_config(source);
-  if (task && task != config.task)
-    throw UnsupportedModel("{} has no head for {}", source.reference(), task_name(*task));
-  if (!config.task) {
-    throw UnsupportedModel(
-        "{0} has no head for text or token classification. Fine-tune it first: clary train --model {0} "
-        "--train FILE --output DIR",
-        source.reference());
-  }
+  Config config = config_for_inference(source, task);
   if (config.compiled && precision) {
     throw InputError(
         "{} is compiled to int8. Leave out --precision, or use the model that it was compiled from.",
@@ -87,21 +92,44 @@ std::string_view Model::precision_name() const {
 }
 
 void Model::score(std::span<const Piece> pieces) const {
+  // Each kind has a pass of its own, so that what shares a batch cannot change how a piece is computed.
+  std::vector<Piece> sorted(pieces.begin(), pieces.end());
+  const auto others = std::ranges::partition(
+      sorted, [](const Piece& piece) { return piece.sequence().pools_first_token_only(); });
+  if (others.begin() != sorted.begin()) score_together({sorted.begin(), others.begin()});
+  if (!others.empty()) score_together(others);
+}
+
+void Model::score_together(std::span<const Piece> pieces) const {
   std::vector<const Sequence*> sequences;
   for (const Piece& piece : pieces) sequences.push_back(&piece.sequence());
   const Batch batch(sequences, config);
   nn::Pass pass(kernels, precision);
   pass.observe_input = observe_input;
   const nn::Tensor rows = network(pass, batch);
-  const size_t width = rows.cols;
   for (size_t i = 0; i < pieces.size(); ++i) {
     const Sequence& sequence = *sequences[i];
-    const int first = config.task == Task::text_classification ? static_cast<int>(i)
-                                                               : batch.offsets[i] + sequence.first_scored;
+    const nn::View own = batch.first_token_only ? rows.row_range(static_cast<int>(i), 1)
+                                                : rows.row_range(batch.offsets[i], sequence.length());
+    const size_t width = result_width(sequence);
     std::vector<float>& result = pieces[i].input->logits;
     result.resize(pieces[i].input->result_rows() * width);
-    std::copy_n(rows.row(first), sequence.scored * width, result.data() + sequence.result_row * width);
+    if (sequence.pooling.empty()) {
+      std::copy_n(own.row(sequence.first_scored), sequence.scored * width,
+                  result.data() + sequence.result_row * width);
+      continue;
+    }
+    nn::Tensor pooled = nn::Tensor::uninitialized(1, own.cols * static_cast<int>(sequence.pooling.size()));
+    pool(own, sequence.first_scored, sequence.pooling, pooled.floats());
+    if (sequence.projected) pooled = network.project(pass, std::move(pooled));
+    std::ranges::copy(pooled.floats(), result.begin());
   }
+}
+
+int Model::result_width(const Sequence& sequence) const {
+  if (config.task != Task::feature_extraction) return static_cast<int>(config.labels.size());
+  if (sequence.projected) return config.embedder.width(config.hidden);
+  return config.hidden * std::max(static_cast<int>(sequence.pooling.size()), 1);
 }
 
 void Model::score_all(std::span<Encoded> inputs, Progress* progress) const {
@@ -118,7 +146,8 @@ void Model::score_all(std::span<Encoded> inputs, Progress* progress) const {
 }
 
 std::span<const float> Model::logits(const Encoded& input, int row) const {
-  const auto values = std::span(input.logits).subspan(row * config.labels.size(), config.labels.size());
+  const size_t width = result_width(input.sequences.front());
+  const auto values = std::span(input.logits).subspan(row * width, width);
   if (!std::ranges::all_of(values, [](float value) { return std::isfinite(value); })) {
     throw Error("the model's output is not a number: its weights are damaged, or its training diverged");
   }

@@ -48,7 +48,10 @@ class Model {
   // Runs any number of inputs, in batches.
   void score_all(std::span<Encoded> inputs, Progress* progress = nullptr) const;
 
-  // One row of a scored input's logits; an Error if they are not finite.
+  // The values in each row of a sequence's result.
+  int result_width(const Sequence& sequence) const;
+
+  // One row of a scored input's logits or vectors; an Error if they are not finite.
   std::span<const float> logits(const Encoded& input, int row = 0) const;
 
   // Writes the tokenizer's files, the weights and then config.json.
@@ -63,6 +66,8 @@ class Model {
   std::function<void(const nn::Linear&, const nn::Tensor&)> observe_input;
 
  private:
+  void score_together(std::span<const Piece> pieces) const;
+
   fs::path source_folder_;
 };
 

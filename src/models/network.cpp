@@ -2,11 +2,15 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 namespace clary::models {
 
 using nn::Tensor;
 
-Batch::Batch(std::span<const Sequence* const> sequences, const Config& config) {
+Batch::Batch(std::span<const Sequence* const> sequences, const Config& config)
+    : first_token_only(config.has_sequence_head() ||
+                       std::ranges::all_of(sequences, &Sequence::pools_first_token_only)) {
   for (const Sequence* sequence : sequences) {
     ids.insert(ids.end(), sequence->ids.begin(), sequence->ids.end());
     for (int i = 0; i < sequence->length(); ++i) {
@@ -17,7 +21,8 @@ Batch::Batch(std::span<const Sequence* const> sequences, const Config& config) {
   }
 }
 
-Network::Network(const Config& config) : config_(config), layers_(config.layers) {
+Network::Network(const Config& config)
+    : config_(config), layers_(config.layers), embedding_layers_(config.embedder.dense.size()) {
   using enum Module::Role;
   const Family& family = *config.family;
   const int hidden = config.hidden;
@@ -51,7 +56,15 @@ Network::Network(const Config& config) : config_(config), layers_(config.layers)
     add_norm(names.output_norm, layer.output_norm);
   }
   scope.clear();
-  const bool per_sequence = config.task == Task::text_classification;
+  for (size_t i = 0; i < embedding_layers_.size(); ++i) {
+    const Embedder::Dense& dense = config.embedder.dense[i];
+    add_linear(head_linear, {dense.folder + ".linear"}, dense.outputs, dense.inputs, embedding_layers_[i]);
+    if (dense.has_bias) continue;
+    embedding_layers_[i].bias = Tensor::zeros(1, dense.outputs);
+    modules_.back().bias = nullptr;
+  }
+  if (config.task == Task::feature_extraction) return;
+  const bool per_sequence = config.has_sequence_head();
   if (per_sequence) add_linear(head_linear, {family.sequence_head.dense}, hidden, hidden, dense_);
   add_linear(head_linear, {per_sequence ? family.sequence_head.projection : "classifier"},
              static_cast<int>(config.labels.size()), hidden, projection_);
@@ -61,10 +74,16 @@ Tensor Network::operator()(nn::Pass& pass, const Batch& batch) const {
   Tensor x = gather_rows(pass, {{words_, batch.ids}, {positions_, batch.positions}, {types_, batch.types}});
   x = dropout(pass, add_norm(pass, x, {}, embedding_norm_), config_.dropout);
   for (const Layer& layer : layers_) {
-    const bool first_token_only = &layer == &layers_.back() && config_.task == Task::text_classification;
+    const bool first_token_only = &layer == &layers_.back() && batch.first_token_only;
     x = run_layer(pass, std::move(x), layer, batch, first_token_only);
   }
-  return run_head(pass, std::move(x));
+  return config_.task == Task::feature_extraction ? x : run_head(pass, std::move(x));
+}
+
+Tensor Network::project(nn::Pass& pass, Tensor pooled) const {
+  for (size_t i = 0; i < embedding_layers_.size(); ++i)
+    pooled = linear(pass, pooled, embedding_layers_[i], config_.embedder.dense[i].activation);
+  return pooled;
 }
 
 // Each result replaces the one before it, so inference frees memory as early as it can.

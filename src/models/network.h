@@ -18,8 +18,15 @@ struct Sequence {
   int first_scored = 0;
   int scored = 1;
   int result_row = 0;
+  // Feature extraction: how the rows from `first_scored` on become one. With none, each is a result.
+  std::vector<Pooling> pooling;
+  // Whether the pooled row goes on through the model's dense layers.
+  bool projected = false;
 
   int length() const { return static_cast<int>(ids.size()); }
+  bool pools_first_token_only() const {
+    return first_scored == 0 && pooling.size() == 1 && pooling[0] == Pooling::cls;
+  }
 };
 
 // Sequences end to end, with no padding.
@@ -31,6 +38,8 @@ struct Batch {
   std::vector<int> types;
   // The first row of each sequence, then the number of rows.
   std::vector<int> offsets{0};
+  // The encoder gives a row for each sequence, in place of one for each token.
+  bool first_token_only;
 };
 
 // The one list of a network's weights, which drives loading, saving, training and compiling.
@@ -44,7 +53,7 @@ struct Module {
   int rows;
   int cols;
   nn::Tensor* weight;
-  // Null for a table.
+  // Null for a table, and for a layer whose bias is not stored.
   nn::Tensor* bias = nullptr;
   nn::Linear* linear = nullptr;
 };
@@ -56,10 +65,13 @@ class Network {
   Network(const Network&) = delete;
   Network& operator=(const Network&) = delete;
 
-  // Logits: a row for each sequence in text classification, and for each token otherwise.
+  // The head's logits, or in feature extraction the encoder's own output.
   nn::Tensor operator()(nn::Pass& pass, const Batch& batch) const;
 
-  // In the order of use: the word table is the first, the projection to the labels the last.
+  // An embedder's dense layers, on pooled rows.
+  nn::Tensor project(nn::Pass& pass, nn::Tensor pooled) const;
+
+  // In the order of use: the word table is the first, and a head's projection to the labels the last.
   const std::vector<Module>& modules() const { return modules_; }
 
  private:
@@ -84,6 +96,7 @@ class Network {
   std::vector<Layer> layers_;
   nn::Linear dense_;
   nn::Linear projection_;
+  std::vector<nn::Linear> embedding_layers_;
   std::vector<Module> modules_;
 };
 

@@ -11,6 +11,10 @@ ScoreFunction usual_score_function(const Config& config) {
                                      : ScoreFunction::softmax;
 }
 
+ScoreFunction ranking_score_function(const Config& config) {
+  return config.ranks_by_logit ? ScoreFunction::none : ScoreFunction::sigmoid;
+}
+
 std::vector<float> scores_of(std::span<const float> logits, ScoreFunction function) {
   std::vector<float> scores(logits.begin(), logits.end());
   if (function == ScoreFunction::sigmoid) {

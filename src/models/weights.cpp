@@ -130,6 +130,12 @@ nn::Tensor StoredWeights::read(std::span<const std::string> modules, std::string
 }
 
 void StoredWeights::load(const Module& module) const {
+  for (const Embedder::Dense& dense : config_.embedder.dense) {
+    if (config_.compiled || module.names[0] != dense.folder + ".linear") continue;
+    Module in_own_folder = module;
+    in_own_folder.names = {"linear"};
+    return StoredWeights(folder_ / dense.folder, config_).load(in_own_folder);
+  }
   for_each_tensor(module, [&](auto names, std::string_view suffix, nn::Tensor& tensor, int rows, int cols,
                               bool is_vector) { tensor = read(names, suffix, rows, cols, is_vector); });
 }

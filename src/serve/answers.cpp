@@ -1,73 +1,22 @@
 #include "serve/answers.h"
 
 #include <algorithm>
-#include <climits>
 #include <numeric>
 
 #include "base/error.h"
 #include "base/unicode.h"
+#include "serve/vectors.h"
 
 namespace clary::serve {
 namespace {
 
 using models::Task;
 
-template <class Value>
-Value choice(const json::object& given, std::string_view key, const std::map<std::string, Value>& choices) {
-  const std::string name = json_member<std::string>(given, key).value();
-  if (const auto found = choices.find(fold_case(name)); found != choices.end()) return found->second;
-  std::string names;
-  for (const auto& [known, value] : choices) names += (names.empty() ? "" : ", ") + known;
-  throw InputError("\"{}\" is \"{}\", but must be one of: {}", key, name, names);
-}
-
-int count_parameter(const json::object& given, std::string_view key, int least) {
-  const int64_t value = json_member<int64_t>(given, key).value();
-  if (value < least) throw InputError("\"{}\" must be at least {}", key, least);
-  return static_cast<int>(std::min<int64_t>(value, INT_MAX));
-}
-
-std::vector<std::string> string_list(const json::value& value, std::string_view key) {
-  if (!value.is_array() || !std::ranges::all_of(value.get_array(), &json::value::is_string)) {
-    throw InputError("\"{}\" must be a list of strings", key);
-  }
-  std::vector<std::string> strings;
-  for (const json::value& item : value.get_array()) strings.emplace_back(item.get_string());
-  return strings;
-}
-
-bool read_classification_parameter(const json::object& given, std::string_view key, Parameters& parameters) {
-  using enum models::ScoreFunction;
-  if (key == "top_k") {
-    parameters.top_k = count_parameter(given, key, 1);
-  } else if (key == "return_all_scores") {
-    parameters.return_all_scores = json_member<bool>(given, key).value();
-  } else if (key == "function_to_apply") {
-    parameters.function_to_apply = choice<models::ScoreFunction>(
-        given, key, {{"softmax", softmax}, {"sigmoid", sigmoid}, {"none", none}});
-  } else {
-    return false;
-  }
-  return true;
-}
-
-bool read_entity_parameter(const json::object& given, std::string_view key, Parameters& parameters) {
-  if (key == "aggregation_strategy") {
-    parameters.aggregation = choice(given, key, models::aggregations_by_name());
-  } else if (key == "ignore_labels") {
-    parameters.ignore_labels = string_list(given.at(key), key);
-  } else if (key == "stride") {
-    parameters.encoding.overlap = count_parameter(given, key, 0);
-  } else {
-    return false;
-  }
-  return true;
-}
-
 std::vector<float> label_scores(const models::Model& model, const models::Encoded& scored,
                                 const Parameters& parameters) {
-  return scores_of(model.logits(scored),
-                   parameters.function_to_apply.value_or(usual_score_function(model.config)));
+  const auto usual =
+      parameters.ranks ? ranking_score_function(model.config) : usual_score_function(model.config);
+  return scores_of(model.logits(scored), parameters.function_to_apply.value_or(usual));
 }
 
 json::value labels_answer(const models::Model& model, const models::Encoded& scored,
@@ -117,55 +66,37 @@ json::array entities_answer(const models::Model& model, std::string_view text, c
 
 }  // namespace
 
-Parameters parse_parameters(const json::object& given, const models::Config& config) {
-  const bool classifies_text = config.task == Task::text_classification;
-  Parameters parameters;
-  for (const auto& [key, value] : given) {
-    if (value.is_null()) {
-      if (key == "top_k") parameters.top_k = INT_MAX;
-    } else if (key == "truncation") {
-      parameters.truncation =
-          value == "longest_first" || (value != "do_not_truncate" && json_member<bool>(given, key).value());
-    } else if (key == "max_length") {
-      parameters.encoding.max_length = count_parameter(given, key, 1);
-    } else if (key != "padding" && key != "batch_size" &&  // Neither can change an answer.
-               !(classifies_text ? read_classification_parameter : read_entity_parameter)(given, key,
-                                                                                          parameters)) {
-      throw InputError("the parameter \"{}\" is not supported; {} takes {}, truncation and max_length", key,
-                       task_name(config.task.value()),
-                       classifies_text ? "top_k, return_all_scores, function_to_apply"
-                                       : "aggregation_strategy, ignore_labels, stride");
-    }
-  }
-  return parameters;
-}
-
-Parameters plain_parameters(const models::Config& config) {
-  return {.aggregation = usual_aggregation(config)};
-}
-
 bool has_empty_text(const data::Example& input) {
   return trim(input.text).empty() || (input.pair && trim(*input.pair).empty());
 }
 
-void require_text(const data::Example& input, size_t number) {
+void require_text(const data::Example& input, size_t number, const Parameters& parameters) {
   if (has_empty_text(input)) throw InputError("the text of input {} is empty", number);
+  if (parameters.ranks && !input.pair)
+    throw InputError("input {} is one text, but ranking needs a pair: a query and a text", number);
 }
 
-json::value pipeline_answer(const models::Model& model, const data::Example& input,
+std::string pipeline_answer(const models::Model& model, const data::Example& input,
                             const models::Encoded& scored, const Parameters& parameters) {
-  if (model.config.task == Task::text_classification) return labels_answer(model, scored, parameters);
-  return entities_answer(model, input.text, scored, parameters);
+  if (model.config.task == Task::feature_extraction) return vectors_answer(model, scored, parameters);
+  if (model.config.task == Task::token_classification)
+    return to_json(entities_answer(model, input.text, scored, parameters));
+  if (!parameters.ranks) return to_json(labels_answer(model, scored, parameters));
+  return to_json(json::object{{"score", json_number(label_scores(model, scored, parameters)[0])}});
 }
 
-json::value json_lines_answer(const models::Model& model, const data::Example& input,
+std::string json_lines_answer(const models::Model& model, const data::Example& input,
                               const models::Encoded& scored, const Parameters& parameters) {
-  if (model.config.task == Task::token_classification)
-    return json::object{{"entities", entities_answer(model, input.text, scored, parameters)}};
+  if (parameters.ranks) return pipeline_answer(model, input, scored, parameters);
+  if (!model.config.has_sequence_head()) {
+    return fmt::format(R"({{"{}":{}}})",
+                       model.config.task == Task::feature_extraction ? "embedding" : "entities",
+                       pipeline_answer(model, input, scored, parameters));
+  }
   const std::vector<float> scores = label_scores(model, scored, parameters);
   const int best = models::index_of_highest(scores);
-  return json::object{{"predicted_label", parse_json(model.config.labels[best].json, "a label")},
-                      {"probability", json_number(scores[best])}};
+  return to_json(json::object{{"predicted_label", parse_json(model.config.labels[best].json, "a label")},
+                              {"probability", json_number(scores[best])}});
 }
 
 }  // namespace clary::serve

@@ -1,184 +1,60 @@
 #include "serve/invocation.h"
 
 #include <algorithm>
-#include <array>
 
 #include "base/unicode.h"
-#include "data/csv.h"
+#include "serve/dialect.h"
 
 namespace clary::serve {
 namespace {
 
-constexpr std::string_view body_name = "the request body";
-
-std::string media_type(std::string_view header) {
-  require_utf8(header, "a media type");
-  return fold_case(trim(header.substr(0, header.find(';'))));
+json::object fields_of(const net::Request& request) {
+  require_utf8(request.body, body_name);
+  json::value body = parse_json(without_bom(request.body), body_name);
+  if (!body.is_object()) throw InputError("{} must be a JSON object", body_name);
+  return std::move(body.get_object());
 }
 
-bool is_json_lines(std::string_view type) {
-  constexpr std::array<std::string_view, 4> names{"application/jsonlines", "application/jsonl",
-                                                  "application/x-jsonlines", "application/x-ndjson"};
-  return std::ranges::find(names, type) != names.end();
-}
-
-// The first of the types in Accept that can be given, or `usual` if any will do.
-bool wants_lines(std::string_view accept, bool usual) {
-  for (std::string_view rest = accept;; rest.remove_prefix(rest.find(',') + 1)) {
-    const std::string type = media_type(rest.substr(0, rest.find(',')));
-    if (type.empty() || type == "*/*" || type == "application/*") return usual;
-    if (type == "application/json" || is_json_lines(type)) return is_json_lines(type);
-    if (rest.find(',') == std::string_view::npos) {
-      throw RequestError(
-          406, fmt::format("cannot answer in {}; accept application/json or application/jsonlines", accept));
-    }
-  }
-}
-
-// A text, [text], [text, pair], or {"text": ..., "text_pair": ...}.
-data::Example input_of(const json::value& value) {
-  if (value.is_string()) return {std::string(value.get_string())};
-  if (const json::object* object = value.if_object(); object != nullptr && object->contains("text")) {
-    return {json_member<std::string>(*object, "text").value_or(""),
-            json_member<std::string>(*object, "text_pair")};
-  }
-  const json::array* texts = value.if_array();
-  if (texts == nullptr || texts->empty() || texts->size() > 2 ||
-      !std::ranges::all_of(*texts, &json::value::is_string)) {
-    throw InputError(R"(an input must be a string or a pair, {{"text": ..., "text_pair": ...}})");
-  }
-  data::Example input{std::string(texts->front().get_string())};
-  if (texts->size() == 2) input.pair = std::string(texts->back().get_string());
-  return input;
+std::unique_ptr<Codec> read_request(const models::Model& model, const net::Request& request) {
+  const Dialect dialect = dialect_of(request.path);
+  if (dialect == Dialect::toolkit) return read_toolkit_request(model, request);
+  return (dialect == Dialect::rerank ? read_rerank_request : read_embeddings_request)(model,
+                                                                                      fields_of(request));
 }
 
 }  // namespace
 
+std::string requested_model(const net::Request& request) {
+  if (dialect_of(request.path) == Dialect::toolkit) return "";
+  return json_member<std::string>(fields_of(request), "model").value_or("");
+}
+
+bool answers_path(const models::Model& model, std::string_view path) {
+  const Dialect dialect = dialect_of(path);
+  if (dialect == Dialect::rerank) return model.config.ranks();
+  return dialect == Dialect::toolkit || model.config.task == models::Task::feature_extraction;
+}
+
+net::Response error_for(std::string_view path, int status, std::string_view message) {
+  if (dialect_of(path) != Dialect::openai_embeddings) return net::error_response(status, message);
+  const json::object error{{"message", to_valid_utf8(message)},
+                           {"type", status < 500 ? "invalid_request_error" : "server_error"},
+                           {"param", nullptr},
+                           {"code", nullptr}};
+  return {status, "application/json", to_json(json::object{{"error", error}})};
+}
+
 Invocation::Invocation(const models::Model& model, const net::Request& request)
-    : model_(model), parameters_(plain_parameters(model.config)) {
-  const std::string type = media_type(request.header("Content-Type"));
-  answers_in_lines_ = wants_lines(request.header("Accept"), is_json_lines(type));
-  require_utf8(request.body, body_name);
-  const std::string_view body = without_bom(request.body);
-  if (trim(body).empty()) throw InputError("{} is empty", body_name);
-  // The last two are what curl and the SageMaker SDK send when they are told nothing.
-  if (type.empty() || type == "application/json" || type == "application/x-www-form-urlencoded" ||
-      type == "application/octet-stream") {
-    read_json(body);
-  } else if (is_json_lines(type)) {
-    read_json_lines(body);
-  } else if (type == "text/csv") {
-    read_csv(body);
-  } else if (type == "text/plain") {
-    add({std::string(body)});
-  } else {
-    throw RequestError(
-        415,
-        fmt::format("cannot read {}; send application/json, application/jsonlines, text/csv or text/plain",
-                    type));
-  }
-  encode();
-}
-
-void Invocation::read_json(std::string_view body) {
-  const json::value document = parse_json(body, body_name);
-  const json::object* fields = document.if_object();
-  const json::value* inputs =
-      fields == nullptr ? nullptr : fields->if_contains(fields->contains("inputs") ? "inputs" : "text");
-  if (inputs == nullptr)
-    throw InputError(R"({} must be an object such as {{"inputs": "some text"}})", body_name);
-  for (const char* name :
-       {"top_k", "aggregation_strategy", "truncation", "max_length", "return_all_scores"}) {
-    if (fields->contains(name)) throw InputError(R"("{}" belongs inside "parameters")", name);
-  }
-  const json::value* given = fields->if_contains("parameters");
-  if (given != nullptr && !given->is_null() && !given->is_object())
-    throw InputError("\"parameters\" must be an object");
-  parameters_ = parse_parameters(
-      given != nullptr && given->is_object() ? given->get_object() : json::object(), model_.config);
-
-  if (fields->contains("text_pair")) {
-    add(input_of(json::object{{"text", *inputs}, {"text_pair", fields->at("text_pair")}}));
-  } else if (inputs->is_array()) {
-    if (inputs->get_array().empty()) throw InputError("the list of inputs is empty");
-    for (const json::value& item : inputs->get_array()) add(input_of(item));
-  } else {
-    add(input_of(*inputs));
-  }
-  // The classification pipeline wraps its answer to a lone string in a list, unless top_k makes it one.
-  const bool wrapped =
-      inputs->is_string() && model_.config.task == models::Task::text_classification && !parameters_.top_k;
-  layout_ = inputs->is_array() || wrapped ? Layout::list : Layout::bare;
-}
-
-void Invocation::read_json_lines(std::string_view body) {
-  layout_ = Layout::records;
-  for (int number = 1; !body.empty(); ++number) {
-    const std::string_view line = body.substr(0, body.find('\n'));
-    body.remove_prefix(std::min(line.size() + 1, body.size()));
-    if (trim(line).empty()) continue;
-    const json::value record = parse_json(line, fmt::format("line {} of {}", number, body_name));
-    const json::object* fields = record.if_object();
-    const json::value* input =
-        fields == nullptr ? nullptr
-                          : fields->if_contains(fields->contains("features") ? "features" : "inputs");
-    if (fields != nullptr && input == nullptr && !fields->contains("text")) {
-      throw InputError(R"(line {} of {} must be an object such as {{"features": ["some text"]}})", number,
-                       body_name);
-    }
-    if (fields != nullptr && fields->contains("parameters"))
-      throw InputError(R"(JSON Lines takes no "parameters"; send application/json)");
-    add(input_of(input != nullptr ? *input : record));
-  }
-}
-
-void Invocation::read_csv(std::string_view body) {
-  const size_t expected = model_.config.takes_pairs.value_or(false) ? 2 : 1;
-  for (std::vector<std::string>& cells : data::parse_csv(body, body_name)) {
-    if (cells.size() != expected) {
-      throw InputError("row {} of {} has {} cells, but this model reads {}. Quote a text that has commas.",
-                       inputs_.size() + 1, body_name, cells.size(), expected);
-    }
-    add({std::move(cells[0]), expected == 2 ? std::optional(std::move(cells[1])) : std::nullopt});
-  }
-}
-
-void Invocation::add(data::Example input) {
-  if (inputs_.size() == max_inputs_per_request)
-    throw RequestError(413, fmt::format("a request may hold at most {} texts", max_inputs_per_request));
-  require_text(input, inputs_.size() + 1);
-  inputs_.push_back(std::move(input));
-}
-
-void Invocation::encode() {
-  parameters_.encoding.max_tokens = max_tagged_tokens_per_request;
-  for (const data::Example& input : inputs_) {
-    const models::Encoded& encoded = encoded_.emplace_back(model_.encode(input, parameters_.encoding));
-    parameters_.encoding.max_tokens -= static_cast<int>(encoded.tokens.size());
-    if (encoded.truncated > 0 && !parameters_.truncation) {
-      throw InputError("input {} has {} tokens, the limit is {}, and \"truncation\" is false",
-                       encoded_.size(), encoded.length() + encoded.truncated, encoded.length());
-    }
-  }
-}
+    : codec_(read_request(model, request)) {}
 
 net::Response Invocation::respond() const {
-  json::array answers;
-  for (size_t i = 0; i < inputs_.size(); ++i) {
-    answers.push_back((layout_ == Layout::records ? json_lines_answer : pipeline_answer)(
-        model_, inputs_[i], encoded_[i], parameters_));
-  }
-  net::Response response{.content_type = answers_in_lines_ ? "application/jsonlines" : "application/json"};
-  if (answers_in_lines_) {
-    for (const json::value& answer : answers) response.body += to_json(answer) + "\n";
-  } else {
-    response.body = layout_ == Layout::bare ? to_json(answers[0]) : to_json(std::move(answers));
-  }
+  net::Response response = codec_->respond();
+  const std::vector<models::Encoded>& inputs = codec_->encoded;
   const auto is_cut = [](const models::Encoded& input) { return input.truncated > 0; };
-  if (const auto cut = std::ranges::find_if(encoded_, is_cut); cut != encoded_.end()) {
+  if (const auto cut = std::ranges::find_if(inputs, is_cut); cut != inputs.end()) {
     response.headers.emplace_back(
         "X-Amzn-SageMaker-Custom-Attributes",
-        fmt::format("truncated={},max_length={}", std::ranges::count_if(encoded_, is_cut), cut->length()));
+        fmt::format("truncated={},max_length={}", std::ranges::count_if(inputs, is_cut), cut->length()));
   }
   return response;
 }

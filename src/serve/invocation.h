@@ -1,22 +1,8 @@
 #pragma once
 
-#include "base/error.h"
-#include "net/http.h"
-#include "serve/answers.h"
+#include "serve/codec.h"
 
 namespace clary::serve {
-
-inline constexpr size_t max_inputs_per_request = 10'000;
-// Token classification keeps a result for each.
-inline constexpr int max_tagged_tokens_per_request = 1 << 18;
-
-// A fault in a request that has a more exact status than 400.
-class RequestError : public InputError {
- public:
-  RequestError(int http_status, std::string_view message) : InputError("{}", message), status(http_status) {}
-
-  int status;
-};
 
 // The "model" that the body names on /v1/embeddings, /rerank or /v1/rerank. Empty if there is none.
 std::string requested_model(const net::Request& request);
@@ -27,38 +13,19 @@ bool answers_path(const models::Model& model, std::string_view path);
 // An error in the shape that the route's clients expect.
 net::Response error_for(std::string_view path, int status, std::string_view message);
 
-// One POST to /invocations: read, checked and tokenized, then answered once it is scored.
+// One request for predictions: read, checked and tokenized, then answered once it is scored. Its path
+// chooses the payloads: those of /v1/embeddings, of /rerank and /v1/rerank, or else of /invocations.
 class Invocation {
  public:
   Invocation(const models::Model& model, const net::Request& request);
 
-  const models::Model& model() const { return model_; }
-  std::vector<models::Encoded>& encoded() { return encoded_; }
+  const models::Model& model() const { return codec_->model; }
+  std::vector<models::Encoded>& encoded() { return codec_->encoded; }
 
   net::Response respond() const;
 
  private:
-  enum class Layout {
-    // A list with an answer for each input.
-    list,
-    // The only input's answer alone.
-    bare,
-    // A list of records, one a line unless JSON is asked for.
-    records,
-  };
-
-  void read_json(std::string_view body);
-  void read_json_lines(std::string_view body);
-  void read_csv(std::string_view body);
-  void add(data::Example input);
-  void encode();
-
-  const models::Model& model_;
-  Parameters parameters_;
-  Layout layout_ = Layout::list;
-  bool answers_in_lines_ = false;
-  std::vector<data::Example> inputs_;
-  std::vector<models::Encoded> encoded_;
+  std::unique_ptr<Codec> codec_;
 };
 
 }  // namespace clary::serve

@@ -8,12 +8,15 @@
 #include "text/description.h"
 #include "text/fields.h"
 #include "text/subword_model.h"
+#include "text/unsupported.h"
 
 namespace clary::text {
 namespace {
 
 void refuse_unsupported_options(const json::object& options) {
-  const auto refuse = [](std::string_view key) { throw InputError("BPE with {} is not supported", key); };
+  const auto refuse = [](std::string_view key) {
+    throw UnsupportedTokenizer("BPE with {} is not supported", key);
+  };
   for (const char* key : {"byte_fallback", "ignore_merges", "fuse_unk"}) {
     if (flag(options, key, false)) refuse(key);
   }

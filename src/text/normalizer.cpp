@@ -8,6 +8,7 @@
 #include "text/fields.h"
 #include "text/normal_forms.h"
 #include "text/pattern.h"
+#include "text/unsupported.h"
 
 namespace clary::text {
 namespace {
@@ -104,7 +105,7 @@ Step make_step(const json::object& options) {
     return Charsmap(
         decode_base64(required<std::string>(options, "precompiled_charsmap"), "the precompiled charsmap"));
   }
-  throw InputError("the normalizer {} is not supported", type);
+  throw UnsupportedTokenizer("the normalizer {} is not supported", type);
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "text/fields.h"
+#include "text/unsupported.h"
 
 namespace clary::text {
 namespace {
@@ -35,10 +36,11 @@ PostProcessor::PostProcessor(std::span<const json::object> steps, int vocabulary
     } else if (roberta || type == "BertProcessing") {
       read_fixed_templates(options, roberta);
     } else if (type != "ByteLevel") {
-      throw InputError("the post-processor {} is not supported", type);
+      throw UnsupportedTokenizer("the post-processor {} is not supported", type);
     }
     if (type != "ByteLevel" && ++framing_steps > 1) {
-      throw InputError("a second post-processor that adds special tokens, {}, is not supported", type);
+      throw UnsupportedTokenizer("a second post-processor that adds special tokens, {}, is not supported",
+                                 type);
     }
     if ((roberta || type == "ByteLevel") && flag(options, "trim_offsets", true)) {
       trims_offsets_ = true;

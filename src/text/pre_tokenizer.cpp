@@ -4,6 +4,7 @@
 #include "text/characters.h"
 #include "text/fields.h"
 #include "text/pattern.h"
+#include "text/unsupported.h"
 
 namespace clary::text {
 namespace {
@@ -44,7 +45,7 @@ Step metaspace(const json::object& options) {
                                  ? json_member<std::string>(options, "prepend_scheme").value_or("always")
                                  : "never";
   if (scheme != "always" && scheme != "first" && scheme != "never") {
-    throw InputError("Metaspace's prepend_scheme \"{}\" is not supported", scheme);
+    throw UnsupportedTokenizer("Metaspace's prepend_scheme \"{}\" is not supported", scheme);
   }
   return [=, always = scheme == "always", first = scheme == "first",
           split = flag(options, "split", true)](Words& words) {
@@ -105,7 +106,7 @@ Step make_step(const std::string& type, const json::object& options) {
   if (type == "WhitespaceSplit") return split_by_role([](char32_t) { return Role::letter; });
   if (type == "Metaspace") return metaspace(options);
   if (type == "ByteLevel") return byte_level_split(options);
-  throw InputError("the pre-tokenizer {} is not supported", type);
+  throw UnsupportedTokenizer("the pre-tokenizer {} is not supported", type);
 }
 
 }  // namespace
@@ -113,7 +114,8 @@ Step make_step(const std::string& type, const json::object& options) {
 PreTokenizer::PreTokenizer(std::span<const json::object> steps) {
   for (const json::object& options : steps) {
     const auto type = required<std::string>(options, "type");
-    if (byte_level_) throw InputError("the pre-tokenizer {} is not supported after ByteLevel", type);
+    if (byte_level_)
+      throw UnsupportedTokenizer("the pre-tokenizer {} is not supported after ByteLevel", type);
     byte_level_ = type == "ByteLevel";
     steps_.push_back(make_step(type, options));
   }

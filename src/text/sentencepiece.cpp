@@ -5,6 +5,7 @@
 #include "base/base64.h"
 #include "base/error.h"
 #include "base/unicode.h"
+#include "text/unsupported.h"
 
 namespace clary::text {
 namespace {
@@ -61,7 +62,7 @@ void read_model(const pbf_reader& model, Description& description) {
   if (!specs.next(model_trainer, Wire::length_delimited)) throw protozero::end_of_buffer_exception();
   pbf_reader trainer = specs.get_message();
   if (trainer.next(trainer_model_type, Wire::varint) && trainer.get_enum() != unigram_model_type) {
-    throw InputError("only SentencePiece models of the Unigram type are supported");
+    throw UnsupportedTokenizer("only SentencePiece models of the Unigram type are supported");
   }
   if (!specs.next(model_normalizer, Wire::length_delimited)) throw protozero::end_of_buffer_exception();
   pbf_reader normalizer = specs.get_message();

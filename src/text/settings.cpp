@@ -6,6 +6,7 @@
 #include <map>
 
 #include "text/fields.h"
+#include "text/unsupported.h"
 
 namespace clary::text {
 namespace {
@@ -40,7 +41,7 @@ Family family_of_class(std::string_view name) {
                                                            {"TokenizersBackend", Family::generic}};
   const auto found = families.find(name.ends_with("Fast") ? name.substr(0, name.size() - 4) : name);
   if (found == families.end()) {
-    throw InputError(
+    throw UnsupportedTokenizer(
         "the tokenizer class {} is not supported; choose a model with a BERT, RoBERTa or XLM-R tokenizer",
         name);
   }
@@ -81,7 +82,7 @@ Settings::Settings(const fs::path& model_folder)
     : options_(read_if_present(model_folder / "tokenizer_config.json")),
       family_(find_family(options_, model_folder)) {
   if (flag(options_, "split_special_tokens", false))
-    throw InputError("split_special_tokens is not supported");
+    throw UnsupportedTokenizer("split_special_tokens is not supported");
   // This list replaced the two older files.
   if (options_.contains("added_tokens_decoder")) return;
   added_token_ids_ = read_if_present(model_folder / "added_tokens.json");

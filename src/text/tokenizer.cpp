@@ -11,6 +11,7 @@
 #include "text/normalizer.h"
 #include "text/post_processor.h"
 #include "text/pre_tokenizer.h"
+#include "text/unsupported.h"
 
 namespace clary::text {
 namespace {
@@ -24,8 +25,8 @@ std::unique_ptr<SubwordModel> make_model(const Description& description, const V
   if (type == "BPE" && byte_level) return make_byte_pair(description, vocabulary);
   if (type == "WordPiece" && !byte_level) return make_word_piece(description, vocabulary);
   if (type == "Unigram" && !byte_level) return make_unigram(description, vocabulary);
-  throw InputError("the model {} {} the ByteLevel pre-tokenizer is not supported", type,
-                   byte_level ? "with" : "without");
+  throw UnsupportedTokenizer("the model {} {} the ByteLevel pre-tokenizer is not supported", type,
+                             byte_level ? "with" : "without");
 }
 
 // Calls `on_added` for each added token and `on_text` for each stretch between them, in order.
@@ -122,9 +123,14 @@ struct Tokenizer::Pipeline {
   PostProcessor post_processor;
 };
 
-Tokenizer::Tokenizer(const fs::path& model_folder) {
+Tokenizer::Tokenizer(const fs::path& model_folder, bool lowers_case_first) {
   try {
-    pipeline_ = std::make_unique<Pipeline>(describe_tokenizer(model_folder));
+    Description description = describe_tokenizer(model_folder);
+    if (lowers_case_first)
+      description.normalizers.insert(description.normalizers.begin(), json::object{{"type", "Lowercase"}});
+    pipeline_ = std::make_unique<Pipeline>(std::move(description));
+  } catch (const UnsupportedTokenizer& error) {
+    throw UnsupportedTokenizer("cannot use the tokenizer in {}: {}", model_folder.string(), error.what());
   } catch (const InputError& error) {
     throw InputError("cannot use the tokenizer in {}: {}", model_folder.string(), error.what());
   }

@@ -29,7 +29,7 @@ class Tokenizer {
  public:
   // Reads tokenizer.json or, without one, the older vocab.txt, vocab.json with merges.txt, or
   // sentencepiece.bpe.model, with the settings in tokenizer_config.json.
-  explicit Tokenizer(const fs::path& model_folder);
+  explicit Tokenizer(const fs::path& model_folder, bool lowers_case_first = false);
   Tokenizer(Tokenizer&&) noexcept;
   ~Tokenizer();
 

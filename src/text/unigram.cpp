@@ -4,6 +4,7 @@
 #include "text/description.h"
 #include "text/fields.h"
 #include "text/subword_model.h"
+#include "text/unsupported.h"
 
 namespace clary::text {
 namespace {
@@ -47,7 +48,7 @@ class Unigram final : public SubwordModel {
   Unigram(const Description& description, const Vocabulary& vocabulary)
       : vocabulary_(vocabulary), scores_(description.scores), prefixes_(vocabulary) {
     if (flag(description.model, "byte_fallback", false))
-      throw InputError("Unigram with byte_fallback is not supported");
+      throw UnsupportedTokenizer("Unigram with byte_fallback is not supported");
     if (std::ssize(scores_) != vocabulary.size()) throw InputError("Unigram needs a score for each piece");
     const auto unknown_id = required<int64_t>(description.model, "unk_id");
     if (unknown_id < 0 || unknown_id >= vocabulary.size()) {

@@ -44,6 +44,7 @@ std::unique_ptr<models::Model> starting_model(const models::ModelSource& source,
   models::Config config = stored;
   config.task = task;
   config.labels = std::move(labels);
+  config.sentence_files.clear();
   config.independent_labels = config.regression = false;
   auto model = std::make_unique<models::Model>(source, std::move(config));
   const models::StoredWeights weights(source.folder(), stored);

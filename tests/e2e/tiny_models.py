@@ -1,12 +1,13 @@
 """Tiny models with random weights, written without PyTorch, and text that they can learn."""
 
 import json
+import math
 import random
 import string
 
 import numpy as np
 from harness import clary
-from safetensors.numpy import save_file
+from safetensors.numpy import load_file, save_file
 
 GOOD = ["great", "lovely", "perfect", "superb"]
 BAD = ["awful", "broken", "poor", "useless"]
@@ -65,6 +66,80 @@ def make_model(folder, head="text", labels=("negative", "positive"), hidden=32, 
     (folder / "tokenizer_config.json").write_text(json.dumps({"do_lower_case": True}))
     (folder / "vocab.txt").write_text("\n".join(VOCABULARY) + "\n")
     return folder
+
+
+def make_embedder(folder, pooling, dense=(), normalize=False, encoder=None, settings=None, **options):
+    """A sentence-transformers folder. Each of `dense` is (inputs, outputs, activation, bias)."""
+    make_model(folder, head=None, **options)
+    generator = np.random.default_rng(1)
+    modules = [{"idx": 0, "name": "0", "path": "", "type": "sentence_transformers.models.Transformer"}]
+
+    def add(kind, config=None):
+        index = len(modules)
+        path = f"{index}_{kind}"
+        modules.append(
+            {"idx": index, "name": str(index), "path": path, "type": f"sentence_transformers.models.{kind}"}
+        )
+        if config is not None:
+            (folder / path).mkdir()
+            (folder / path / "config.json").write_text(json.dumps(config))
+        return folder / path
+
+    add("Pooling", {"word_embedding_dimension": options.get("hidden", 32), **pooling})
+    for inputs, outputs, activation, bias in dense:
+        config = {"in_features": inputs, "out_features": outputs, "bias": bias}
+        path = add("Dense", {**config, "activation_function": f"torch.nn.{activation}"})
+        shapes = {"linear.weight": (outputs, inputs)} | ({"linear.bias": outputs} if bias else {})
+        weights = {name: generator.normal(0, 0.1, shape).astype(np.float32) for name, shape in shapes.items()}
+        save_file(weights, path / "model.safetensors")
+    if normalize:
+        add("Normalize")
+    (folder / "modules.json").write_text(json.dumps(modules))
+    (folder / "sentence_bert_config.json").write_text(json.dumps(encoder or {}))
+    (folder / "config_sentence_transformers.json").write_text(json.dumps(settings or {}))
+    return folder
+
+
+def make_ranker(folder, activation="torch.nn.modules.linear.Identity", **options):
+    make_model(folder, labels=["LABEL_0"], **options)
+    edit_config(folder, sbert_ce_default_activation_function=activation)
+    return folder
+
+
+def token_vectors(folder, text, pair=None, max_length=64):
+    """The encoder's output in NumPy, for texts of whole words from the vocabulary."""
+    weights = {
+        name: value.astype(np.float64) for name, value in load_file(folder / "model.safetensors").items()
+    }
+
+    def linear(name, x):
+        return x @ weights[f"{name}.weight"].T + weights[f"{name}.bias"]
+
+    def norm(name, x):
+        x = (x - x.mean(-1, keepdims=True)) / x.std(-1, keepdims=True)
+        return x * weights[f"{name}.LayerNorm.weight"] + weights[f"{name}.LayerNorm.bias"]
+
+    first = ["[CLS]", *text.split()[: max_length - 2], "[SEP]"]
+    second = [] if pair is None else [*pair.split(), "[SEP]"]
+    rows = {
+        "word": [VOCABULARY.index(word) for word in first + second],
+        "position": list(range(len(first + second))),
+        "token_type": [0] * len(first) + [1] * len(second),
+    }
+    x = sum(weights[f"bert.embeddings.{table}_embeddings.weight"][ids] for table, ids in rows.items())
+    x = norm("bert.embeddings", x)
+    for layer in ["bert.encoder.layer.0", "bert.encoder.layer.1"]:
+        query, key, value = (
+            linear(f"{layer}.attention.self.{part}", x).reshape(len(x), 2, -1).swapaxes(0, 1)
+            for part in ["query", "key", "value"]
+        )
+        attention = np.exp(query @ key.swapaxes(1, 2) / math.sqrt(key.shape[-1]))
+        mixed = (attention / attention.sum(-1, keepdims=True) @ value).swapaxes(0, 1).reshape(x.shape)
+        x = norm(f"{layer}.attention.output", x + linear(f"{layer}.attention.output.dense", mixed))
+        wide = linear(f"{layer}.intermediate.dense", x)
+        wide *= (1 + np.vectorize(math.erf)(wide / math.sqrt(2))) / 2
+        x = norm(f"{layer}.output", x + linear(f"{layer}.output.dense", wide))
+    return x
 
 
 def edit_config(folder, **changes):

@@ -1,0 +1,207 @@
+#include <algorithm>
+#include <array>
+
+#include "base/unicode.h"
+#include "data/csv.h"
+#include "serve/codec.h"
+
+namespace clary::serve {
+namespace {
+
+std::string media_type(std::string_view header) {
+  require_utf8(header, "a media type");
+  return fold_case(trim(header.substr(0, header.find(';'))));
+}
+
+bool is_json_lines(std::string_view type) {
+  constexpr std::array<std::string_view, 4> names{"application/jsonlines", "application/jsonl",
+                                                  "application/x-jsonlines", "application/x-ndjson"};
+  return std::ranges::find(names, type) != names.end();
+}
+
+// The first of the types in Accept that can be given, or `usual` if any will do.
+bool wants_lines(std::string_view accept, bool usual) {
+  for (std::string_view rest = accept;; rest.remove_prefix(rest.find(',') + 1)) {
+    const std::string type = media_type(rest.substr(0, rest.find(',')));
+    if (type.empty() || type == "*/*" || type == "application/*") return usual;
+    if (type == "application/json" || is_json_lines(type)) return is_json_lines(type);
+    if (rest.find(',') == std::string_view::npos) {
+      throw RequestError(
+          406, fmt::format("cannot answer in {}; accept application/json or application/jsonlines", accept));
+    }
+  }
+}
+
+// A text, [text], [text, pair], or {"text": ..., "text_pair": ...}.
+data::Example input_of(const json::value& value) {
+  if (value.is_string()) return {std::string(value.get_string())};
+  if (const json::object* object = value.if_object(); object != nullptr && object->contains("text")) {
+    return {json_member<std::string>(*object, "text").value_or(""),
+            json_member<std::string>(*object, "text_pair")};
+  }
+  const json::array* texts = value.if_array();
+  if (texts == nullptr || texts->empty() || texts->size() > 2 ||
+      !std::ranges::all_of(*texts, &json::value::is_string)) {
+    throw InputError(R"(an input must be a string or a pair, {{"text": ..., "text_pair": ...}})");
+  }
+  data::Example input{std::string(texts->front().get_string())};
+  if (texts->size() == 2) input.pair = std::string(texts->back().get_string());
+  return input;
+}
+
+class ToolkitCodec : public Codec {
+ public:
+  ToolkitCodec(const models::Model& served, bool answers_in_lines)
+      : Codec(served), parameters_(plain_parameters(served.config)), answers_in_lines_(answers_in_lines) {}
+
+  void read_json(const json::value& document);
+  void read_json_lines(std::string_view body);
+  void read_csv(std::string_view body);
+  void add(data::Example input);
+  // Once every input is read, so that a fault in any of them is found cheaply.
+  void encode();
+
+  net::Response respond() const override;
+
+ private:
+  enum class Layout {
+    // A list with an answer for each input.
+    list,
+    // The only input's answer alone.
+    bare,
+    // A list of records, one a line unless JSON is asked for.
+    records,
+  };
+
+  Parameters parameters_;
+  Layout layout_ = Layout::list;
+  bool answers_in_lines_;
+  std::vector<data::Example> inputs_;
+};
+
+void ToolkitCodec::read_json(const json::value& document) {
+  const json::object* fields = document.if_object();
+  const json::value* inputs =
+      fields == nullptr ? nullptr : fields->if_contains(fields->contains("inputs") ? "inputs" : "text");
+  if (inputs == nullptr)
+    throw InputError(R"({} must be an object such as {{"inputs": "some text"}})", body_name);
+  for (const char* name : {"top_k", "aggregation_strategy", "truncation", "max_length", "return_all_scores",
+                           "pooling", "normalize", "dimensions", "prompt", "prompt_name"}) {
+    if (fields->contains(name)) throw InputError(R"("{}" belongs inside "parameters")", name);
+  }
+  const json::value* given = fields->if_contains("parameters");
+  if (given != nullptr && !given->is_null() && !given->is_object())
+    throw InputError("\"parameters\" must be an object");
+  parameters_ =
+      parse_parameters(given != nullptr && given->is_object() ? given->get_object() : json::object(),
+                       model.config, toolkit_parameters(model.config));
+
+  if (fields->contains("text_pair")) {
+    add(input_of(json::object{{"text", *inputs}, {"text_pair", fields->at("text_pair")}}));
+  } else if (inputs->is_array()) {
+    if (inputs->get_array().empty()) throw InputError("the list of inputs is empty");
+    for (const json::value& item : inputs->get_array()) add(input_of(item));
+  } else {
+    add(input_of(*inputs));
+  }
+  // The classification pipeline wraps its answer to a lone string in a list, unless top_k makes it one.
+  const bool wrapped = inputs->is_string() && model.config.has_sequence_head() && !parameters_.top_k;
+  layout_ = inputs->is_array() || wrapped ? Layout::list : Layout::bare;
+}
+
+void ToolkitCodec::read_json_lines(std::string_view body) {
+  layout_ = Layout::records;
+  for (int number = 1; !body.empty(); ++number) {
+    const std::string_view line = body.substr(0, body.find('\n'));
+    body.remove_prefix(std::min(line.size() + 1, body.size()));
+    if (trim(line).empty()) continue;
+    const json::value record = parse_json(line, fmt::format("line {} of {}", number, body_name));
+    const json::object* fields = record.if_object();
+    const json::value* input =
+        fields == nullptr ? nullptr
+                          : fields->if_contains(fields->contains("features") ? "features" : "inputs");
+    if (fields != nullptr && input == nullptr && !fields->contains("text")) {
+      throw InputError(R"(line {} of {} must be an object such as {{"features": ["some text"]}})", number,
+                       body_name);
+    }
+    if (fields != nullptr && fields->contains("parameters"))
+      throw InputError(R"(JSON Lines takes no "parameters"; send application/json)");
+    add(input_of(input != nullptr ? *input : record));
+  }
+}
+
+void ToolkitCodec::read_csv(std::string_view body) {
+  const size_t expected = model.config.usually_takes_pairs() ? 2 : 1;
+  for (std::vector<std::string>& cells : data::parse_csv(body, body_name)) {
+    if (cells.size() != expected) {
+      throw InputError("row {} of {} has {} cells, but this model reads {}. Quote a text that has commas.",
+                       inputs_.size() + 1, body_name, cells.size(), expected);
+    }
+    add({std::move(cells[0]), expected == 2 ? std::optional(std::move(cells[1])) : std::nullopt});
+  }
+}
+
+void ToolkitCodec::add(data::Example input) {
+  require_room_for(inputs_.size() + 1);
+  require_text(input, inputs_.size() + 1, parameters_);
+  inputs_.push_back(std::move(input));
+}
+
+void ToolkitCodec::encode() {
+  parameters_.encoding.max_tokens = max_tagged_tokens_per_request;
+  for (const data::Example& input : inputs_) {
+    keep(model.encode(input, parameters_.encoding), parameters_.truncation);
+    parameters_.encoding.max_tokens -= static_cast<int>(encoded.back().tokens.size());
+  }
+}
+
+net::Response ToolkitCodec::respond() const {
+  const bool in_list = !answers_in_lines_ && layout_ != Layout::bare;
+  std::string body = in_list ? "[" : "";
+  for (size_t i = 0; i < inputs_.size(); ++i) {
+    if (in_list && i > 0) body += ',';
+    body += (layout_ == Layout::records ? json_lines_answer : pipeline_answer)(model, inputs_[i], encoded[i],
+                                                                               parameters_);
+    if (answers_in_lines_) body += '\n';
+  }
+  if (in_list) body += ']';
+  return {200, answers_in_lines_ ? "application/jsonlines" : "application/json", std::move(body)};
+}
+
+}  // namespace
+
+std::unique_ptr<Codec> read_toolkit_request(const models::Model& model, const net::Request& request) {
+  const std::string type = media_type(request.header("Content-Type"));
+  auto codec =
+      std::make_unique<ToolkitCodec>(model, wants_lines(request.header("Accept"), is_json_lines(type)));
+  require_utf8(request.body, body_name);
+  const std::string_view body = without_bom(request.body);
+  if (trim(body).empty()) throw InputError("{} is empty", body_name);
+  // The last two are what curl and the SageMaker SDK send when they are told nothing.
+  if (type.empty() || type == "application/json" || type == "application/x-www-form-urlencoded" ||
+      type == "application/octet-stream") {
+    const json::value document = parse_json(body, body_name);
+    // InvokeEndpoint reaches only this route.
+    if (const json::object* fields = document.if_object(); fields != nullptr && !fields->contains("inputs")) {
+      if (fields->contains("query") && model.config.ranks()) return read_rerank_request(model, *fields);
+      if (fields->contains("input") && model.config.task == models::Task::feature_extraction)
+        return read_embeddings_request(model, *fields);
+    }
+    codec->read_json(document);
+  } else if (is_json_lines(type)) {
+    codec->read_json_lines(body);
+  } else if (type == "text/csv") {
+    codec->read_csv(body);
+  } else if (type == "text/plain") {
+    codec->add({std::string(body)});
+  } else {
+    throw RequestError(
+        415,
+        fmt::format("cannot read {}; send application/json, application/jsonlines, text/csv or text/plain",
+                    type));
+  }
+  codec->encode();
+  return codec;
+}
+
+}  // namespace clary::serve
