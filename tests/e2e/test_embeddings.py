@@ -395,8 +395,8 @@ def test_what_sentence_transformers_reads_and_saves_today(elaborate, ranker, tmp
     assert_close(predict(elaborate, *texts), model.encode(texts))
     model.truncate_dim = 8
     model.save(str(tmp_path / "embedder"), create_model_card=False)
-    saved = SentenceTransformer(str(tmp_path / "embedder"), device="cpu")
-    assert_close(predict(tmp_path / "embedder", *texts), saved.encode(texts))
+    # Not against a reloaded copy, in which sentence-transformers has lost its lower-casing.
+    assert_close(predict(tmp_path / "embedder", *texts), model.encode(texts))
 
     model = CrossEncoder(str(ranker), device="cpu")
     model.save(str(tmp_path / "ranker"), create_model_card=False)
