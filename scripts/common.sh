@@ -52,7 +52,7 @@ use_python() {
 
 use_python_with_peers() {
   python=$cache/python-full/bin/python
-  install_packages valgrind wrk
+  install_packages default-jre-headless valgrind wrk
   if [ ! -x "$python" ] && command -v micromamba >/dev/null; then
     # conda-forge's PyTorch comes without several gigabytes of CUDA libraries.
     micromamba create --yes --quiet --prefix "$cache/python-full" --channel conda-forge python=3.12 pytorch-cpu pip >&2

@@ -138,7 +138,8 @@ void Endpoint::invoke(net::Request request, const net::Reply& reply) {
     if (is_prediction(path)) {
       const std::vector<std::string> steps = torchserve::steps_of(path);
       if (steps.size() < 2 || steps.size() > 3) throw torchserve::no_such_route();
-      if (request.method != "POST" && request.method != "PUT") throw torchserve::wrong_method();
+      if (request.method != "POST" && request.method != "PUT" && request.method != "GET")
+        throw torchserve::wrong_method();
       version = steps.size() == 3 ? steps[2] : "";
       model = catalog_.find(steps[1], version);
       if (const Backend::Kind kind = model->backend->kind(); kind != Backend::Kind::torchserve_handler)

@@ -76,8 +76,8 @@ bool is_url_encoded(const std::string& body) {
 }
 
 std::string guessed_type(const std::string& body) {
-  static const RE2 payload(R"re((?s)\s*\{.*"(?:inputs|text|records)"\s*:.*)re", RE2::Latin1);
-  return RE2::FullMatch(body, payload) ? "application/json" : "text/plain";
+  static const RE2 json_start(R"re(^\s*[{\[]\s*["{])re", RE2::Latin1);
+  return RE2::PartialMatch(body, json_start) ? "application/json" : "text/plain";
 }
 
 void set_content_type(net::Request& request, const std::string& type) {

@@ -24,7 +24,7 @@ std::vector<Field> fields_of(const net::Request& request);
 std::string flatten_form(net::Request& request);
 
 // Makes a form's field "data" or "body" the request's body, with its type. With `guess_type`, a body
-// of no useful type, as curl sends it, is called JSON if it is an object with "inputs", and else plain text.
+// of no useful type, as curl sends it, is called JSON if it starts like JSON, and else plain text.
 void unwrap_form(net::Request& request, bool guess_type);
 
 }  // namespace clary::serve::torchserve

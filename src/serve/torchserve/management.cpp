@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <charconv>
 #include <cstring>
+#include <thread>
 
 #include "base/hash.h"
 #include "base/log.h"
@@ -225,7 +226,10 @@ net::Response Management::scale(const std::string& name, const std::string& vers
 }
 
 net::Response Management::unregister(const std::string& name, const std::string& version) {
-  endpoint_.catalog().remove(name, version)->backend->scale(0, true);
+  const ModelHandle model = endpoint_.catalog().remove(name, version);
+  // A request that has just chosen it is yet to join its queue.
+  for (; model.use_count() > 1; std::this_thread::sleep_for(std::chrono::milliseconds(1))) loading_.on_wait();
+  model->backend->scale(0, true);
   return status_response(fmt::format(R"(Model "{}" unregistered)", name));
 }
 
