@@ -357,7 +357,10 @@ def test_models_at_start_and_no_port_unasked(store):
 
 
 @pytest.mark.full
-def test_the_archiver_s_output_with_base_handler(tmp_path):
+@pytest.mark.parametrize(
+    ("form", "output"), [("default", "net.mar"), ("tgz", "net.tar.gz"), ("no-archive", "net")]
+)
+def test_the_archiver_s_output_with_base_handler(tmp_path, form, output):
     import torch
 
     torch.jit.script(torch.nn.Softmax(1)).save(tmp_path / "net.pt")
@@ -372,10 +375,12 @@ def test_the_archiver_s_output_with_base_handler(tmp_path):
         "        scale = self.context.model_yaml_config['handler']['scale']\n"
         "        return torch.tensor([row['body'] for row in rows]) * scale\n"
     )
-    options = "--model-name net --version 1 --serialized-file net.pt --handler scaled.py --config-file settings.yaml"
+    options = "--model-name net -v 1 --serialized-file net.pt --handler scaled.py -c settings.yaml"
     subprocess.run(
-        [Path(sys.executable).with_name("torch-model-archiver"), *options.split()], cwd=tmp_path, check=True
+        [Path(sys.executable).with_name("torch-model-archiver"), *options.split(), "--archive-format", form],
+        cwd=tmp_path,
+        check=True,
     )
-    with Server(tmp_path / "net.mar", "--workers", 1) as server:
+    with Server(tmp_path / output, "--workers", 1) as server:
         assert server.post("[0.0, 1.0]").json() == pytest.approx(torch.tensor([0.0, 2.0]).softmax(0).tolist())
         assert server.post("[]").error() == (422, "empty")
