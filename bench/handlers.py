@@ -1,7 +1,8 @@
 """A trivial Python handler's requests per second on Clary and on TorchServe 0.12, and Clary's memory.
 
 Both serve the same .mar with a worker for each core, under the same wrk load on the same cores, in turns,
-after a warm-up for Java's compiler. TorchServe runs as it comes, and again with its logs off.
+after a warm-up for Java's compiler. TorchServe runs with its usual logs, and again with none; its
+token check and system metrics are off.
 Then Clary answers a million requests, and ten times as many clients as its queue holds.
 """
 
@@ -69,8 +70,10 @@ def load(server: Any, seconds: int, connections: int = CONNECTIONS) -> tuple[flo
 
 def start_torchserve(folder: Path, store: Path, quiet: bool) -> Any:
     folder.mkdir()
-    (folder / "log4j2.xml").write_text(NO_LOGS)
-    arguments = ["--disable-token-auth", "--models", "sum.mar", *["--log-config", "log4j2.xml"] * quiet]
+    arguments = ["--disable-token-auth", "--models", "sum.mar"]
+    if quiet:
+        (folder / "log4j2.xml").write_text(NO_LOGS)
+        arguments += ["--log-config", "log4j2.xml"]
     settings = {"default_workers_per_model": common.CORES, "disable_system_metrics": "true"}
     return TorchServe(folder, store, *arguments, settings=settings)
 

@@ -7,7 +7,7 @@ import pytest
 from harness import refusal
 from safetensors.numpy import load_file, save_file
 from serving import Server
-from tiny_models import VOCABULARY, make_model, reviews
+from tiny_models import VOCABULARY, make_embedder, make_model, make_ranker, reviews
 
 GOOD, BAD = "the dress is lovely", "this was awful"
 TAGGER = {"X-Amzn-SageMaker-Target-Model": "tagger"}
@@ -142,6 +142,28 @@ def test_routes_and_metrics(server):
     before = server.metric(counter)
     server.invoke(GOOD).json()
     assert server.metric(counter) == before + 1
+
+
+def test_the_body_s_model_chooses_among_those_that_suit_the_route(server, classifier, tmp_path):
+    def embed(running, name):
+        return running.request("POST", "/v1/embeddings", json.dumps({"input": GOOD, "model": name}))
+
+    def width(running, name):
+        return len(embed(running, name).json()["data"][0]["embedding"])
+
+    narrow = make_embedder(tmp_path / "narrow", {"pooling_mode_cls_token": True})
+    wide = make_embedder(tmp_path / "wide", {"pooling_mode_cls_token": True}, hidden=64)
+    assert embed(server, "classifier").status == 400
+    with Server(classifier, narrow, make_ranker(tmp_path / "ranker")) as running:
+        assert width(running, "text-embedding-3-small") == 32
+        assert embed(running, "ranker").status == 400
+        assert (
+            len(running.request("POST", "/rerank", json.dumps({"query": GOOD, "texts": [BAD]})).json()) == 1
+        )
+    with Server(narrow, wide) as running:
+        assert [width(running, name) for name in ["wide", "narrow", None]] == [64, 32, 32]
+        unknown = embed(running, "wdie")
+        assert unknown.status == 404 and "narrow, wide" in json.loads(unknown.body)["error"]["message"]
 
 
 def test_a_busy_port_is_named(server, classifier):
