@@ -1,9 +1,11 @@
-"""Clary's own engine as a built-in algorithm: no script, and no Python in the job."""
+"""Clary's own engine as a built-in algorithm, trained, compiled and deployed with no script and no Python."""
 
 from pathlib import Path
 
 import sagemaker
+from sagemaker.deserializers import JSONDeserializer
 from sagemaker.estimator import Estimator
+from sagemaker.serializers import JSONSerializer
 
 session = sagemaker.Session()
 header, *rows = (Path(__file__).parents[1] / "reviews.csv").read_text().splitlines(keepends=True)
@@ -28,3 +30,15 @@ estimator.fit({"train": training, "validation": validation})
 
 print(estimator.training_job_analytics.dataframe())
 print("the model is at", estimator.model_data)
+
+compiled = estimator.compile_model(
+    target_instance_family="ml_inf1",
+    input_shape={"input_ids": [1, 128]},
+    output_path=f"s3://{bucket}/compiled",
+    framework="pytorch",
+    framework_version="2.5",
+)
+predictor = compiled.deploy(1, "ml.inf1.xlarge", serializer=JSONSerializer(), deserializer=JSONDeserializer())
+print(predictor.predict({"inputs": ["I love it, excellent quality", "Terrible, it broke in a day"]}))
+predictor.delete_model()
+predictor.delete_endpoint()

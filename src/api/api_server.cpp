@@ -6,9 +6,10 @@
 #include "api/protocols.h"
 #include "api/refusals.h"
 #include "api/s3/exchange.h"
+#include "api/sagemaker/runtime.h"
 #include "api/signature.h"
 #include "net/http_server.h"
-#include "platform/platform.h"
+#include "platform/endpoints/router.h"
 
 namespace clary::api {
 namespace {
@@ -63,11 +64,14 @@ void refuse_cross_site(const net::Request& head) {
 }
 
 // The HTTP server enforces the limit too, but not in the words of the protocol.
-void refuse_large_body(const net::Request& head, Protocol protocol) {
-  if (parse_count(head.header("Content-Length")).value_or(0) <= max_call_bytes) return;
+void refuse_large_body(const net::Request& head, Protocol protocol, int64_t limit = max_call_bytes) {
+  if (parse_count(head.header("Content-Length")).value_or(0) <= limit) return;
   const bool is_s3 = protocol == Protocol::s3;
-  throw ServiceError(is_s3 ? 400 : 413, is_s3 ? "MaxMessageLengthExceeded" : "RequestEntityTooLarge",
-                     "the request's body is larger than the limit of {} bytes", max_call_bytes);
+  throw ServiceError(is_s3 ? 400 : 413,
+                     is_s3                 ? "MaxMessageLengthExceeded"
+                     : is_invocation(head) ? "ValidationError"
+                                           : "RequestEntityTooLarge",
+                     "the request's body is larger than the limit of {} bytes", limit);
 }
 
 }  // namespace
@@ -77,7 +81,7 @@ class ApiServer::Router {
   Router(platform::Platform& platform, ServerSetup setup)
       : platform_(platform),
         setup_(std::move(setup)),
-        http_({.host = setup_.host, .port = setup_.port, .threads = server_threads},
+        http_({.host = setup_.host, .port = setup_.port, .threads = server_threads, .max_connections = 4096},
               [this](const net::Request& head) { return admit(head); }) {}
 
   net::HttpServer& http() { return http_; }
@@ -93,6 +97,8 @@ class ApiServer::Router {
       refuse_cross_site(head);
       std::string secret_key = find_secret(signature.access_key());
       signature.check_claims(head, now_in_milliseconds());
+      if (signature.scope().service == "sagemaker" && is_invocation(head))
+        return admit_invocation(head, std::move(signature), envelope);
       return is_s3 ? admit_s3(head, signature, secret_key, envelope)
                    : admit_call(head, std::move(signature), std::move(secret_key), envelope);
     } catch (const std::exception&) {
@@ -147,6 +153,27 @@ class ApiServer::Router {
                          ? answer_query(*service, platform_, request, envelope.request_id)
                          : answer_json(*service, platform_, request);
             })};
+  }
+
+  net::Intake admit_invocation(const net::Request& head, Signature signature, const Envelope& envelope) {
+    if (signature.access_key() != setup_.owner.access_key)
+      throw ServiceError(403, "AccessDenied", "a job's keys cannot invoke endpoints");
+    refuse_large_body(head, Protocol::json, platform::max_invocation_bytes);
+    return {.max_body_bytes = platform::max_invocation_bytes,
+            .handler = [this, envelope, signature = std::move(signature)](net::Request request,
+                                                                          const net::Reply& reply) {
+              try {
+                signature.verify(request, setup_.owner.secret_key,
+                                 to_hex(hash_of(HashKind::sha256, request.body)));
+                invoke_endpoint(
+                    setup_.endpoints, std::move(request), [reply] { return reply.abandoned(); },
+                    [envelope, reply](net::Response response) {
+                      reply.send(envelope.seal(std::move(response)));
+                    });
+              } catch (const std::exception&) {
+                reply.send(envelope.refusal());
+              }
+            }};
   }
 
   void require_route(const Service* service, const Signature& signature, const net::Request& request) const {

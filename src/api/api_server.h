@@ -16,10 +16,11 @@ struct ServerSetup {
   std::string host;
   int port = 0;
   platform::Keys owner;
-  // The secret that goes with a running job's access key.
+  // The secret that goes with the access key of a running job or endpoint.
   std::function<std::optional<std::string>(const std::string& access_key)> job_secret;
   // S3 is always there besides these.
   std::vector<Service> services;
+  platform::Endpoints& endpoints;
 };
 
 // Every service on one port, behind one signature check.

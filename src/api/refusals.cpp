@@ -76,7 +76,8 @@ net::Response refusal_response(Protocol protocol, const platform::ServiceError& 
     return {.status = status,
             .content_type = "application/x-amz-json-1.1",
             .body = to_json(json::object{{"__type", code}, {"message", message}}),
-            .headers = {{"x-amzn-query-error", fmt::format("{};{}", code, fault)}}};
+            .headers = {{"x-amzn-query-error", fmt::format("{};{}", code, fault)},
+                        {"x-amzn-ErrorType", std::string(code)}}};
   }
   const json::object in_s3{{"Code", code}, {"Message", message}, {"RequestId", request_id}};
   const json::object in_query{{"Error", json::object{{"Type", fault}, {"Code", code}, {"Message", message}}},

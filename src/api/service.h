@@ -8,8 +8,9 @@
 #include "base/time.h"
 
 namespace clary::platform {
+class Endpoints;
 struct Platform;
-}
+}  // namespace clary::platform
 
 namespace clary::api {
 
@@ -40,8 +41,8 @@ struct Service {
   std::map<std::string, std::function<json::object(const Call&)>, std::less<>> operations;
 };
 
-// `on_change` is called after a job is created or told to stop.
-Service sagemaker_service(const std::function<void()>& on_change);
+// `on_job_change` is called after a job is created or told to stop.
+Service sagemaker_service(const std::function<void()>& on_job_change, platform::Endpoints& endpoints);
 Service logs_service();
 Service cloudwatch_service();
 Service sts_service();

@@ -117,6 +117,8 @@ class Extraction {
     const char* stored_name = archive_entry_pathname(member);
     if (stored_name == nullptr) throw_damaged();
     const fs::path name = fs::path(stored_name).lexically_normal();
+    // The SageMaker SDK names the top folder so when it repacks a model.
+    if (name == "/" && archive_entry_filetype(member) == AE_IFDIR) return;
     if (!stays_inside(name)) throw_bad_member(stored_name, "lies outside the archive's folder");
     const bool is_folder = archive_entry_filetype(member) == AE_IFDIR;
     std::error_code error;
@@ -189,6 +191,20 @@ void extract_archive(const fs::path& archive, const fs::path& folder, const Arch
 
 void extract_zip(const fs::path& archive, const fs::path& folder, const ArchiveLimits& limits) {
   Extraction(archive, folder, limits).run_zip();
+}
+
+std::optional<fs::path> only_entry(const fs::path& folder) {
+  std::error_code error;
+  const fs::directory_iterator entries(folder, error);
+  if (error) throw InputError("cannot read {}: {}", folder.string(), error.message());
+  std::optional<fs::path> found;
+  for (const auto& entry : entries) {
+    const std::string name = entry.path().filename();
+    if (name.starts_with('.') || name == "__MACOSX") continue;
+    if (found) return std::nullopt;
+    found = entry.path();
+  }
+  return found;
 }
 
 }  // namespace clary

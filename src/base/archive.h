@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <optional>
 
 #include "base/files.h"
 
@@ -21,6 +22,10 @@ void extract_archive(const fs::path& archive, const fs::path& folder, const Arch
 
 // The same for a .zip.
 void extract_zip(const fs::path& archive, const fs::path& folder, const ArchiveLimits& limits = {});
+
+// What a folder holds, if that is one thing. Hidden files do not count: macOS adds ._name and .DS_Store
+// to what it packs.
+std::optional<fs::path> only_entry(const fs::path& folder);
 
 // Streams a .tar.gz of the files and folders, each under its name. Links are stored as links.
 void pack_archive(const std::map<std::string, fs::path>& members,

@@ -6,6 +6,9 @@
 #include <map>
 #include <optional>
 
+#include "base/error.h"
+#include "base/files.h"
+
 namespace clary::cli {
 
 // Each adds subcommands, which run as they are parsed and may set the exit code.
@@ -41,6 +44,25 @@ void add_choice(CLI::App& command, const std::string& name, std::optional<T>& va
       .add_option_function<std::string>(
           name, [&value, choices](const std::string& chosen) { value = choices.at(chosen); }, help)
       ->check(CLI::IsMember(choices));
+}
+
+// Of a command that allows extras. CLI11 would split a text such as "[a, b]" into a list.
+inline std::vector<std::string> texts_after_options(const CLI::App& command) {
+  std::vector<std::string> texts;
+  bool after_separator = false;
+  for (const std::string& argument : command.remaining()) {
+    if (argument == "--" && !std::exchange(after_separator, true)) continue;
+    if (!after_separator && argument.starts_with("--") && argument.find(' ') == std::string::npos)
+      throw CLI::ExtrasError({argument});
+    if (std::error_code ignored;
+        !after_separator && (argument == "-" || (argument.find('.') != std::string::npos &&
+                                                 fs::is_regular_file(argument, ignored)))) {
+      throw InputError("to read the file {0}, pass --input {0}; to take its name as a text, put -- before it",
+                       argument);
+    }
+    texts.push_back(argument);
+  }
+  return texts;
 }
 
 }  // namespace clary::cli

@@ -45,7 +45,6 @@ void add_label_map(CLI::App& command, train::LabelMap& labels, const std::string
 }
 
 void add_text_inputs(CLI::App& command, TextInputs& inputs) {
-  // CLI11 would split a text such as "[a, b]" into a list, so texts are taken as they were typed.
   command.allow_extras();
   command.add_option("--input", inputs.file,
                      "A file of texts, in place of TEXT arguments; - is standard input");
@@ -53,19 +52,7 @@ void add_text_inputs(CLI::App& command, TextInputs& inputs) {
 }
 
 void take_texts(const CLI::App& command, TextInputs& inputs) {
-  bool after_separator = false;
-  for (const std::string& argument : command.remaining()) {
-    if (argument == "--" && !std::exchange(after_separator, true)) continue;
-    if (!after_separator && argument.starts_with("--") && argument.find(' ') == std::string::npos)
-      throw CLI::ExtrasError({argument});
-    if (std::error_code ignored;
-        !after_separator && (argument == "-" || (argument.find('.') != std::string::npos &&
-                                                 fs::is_regular_file(argument, ignored)))) {
-      throw InputError("to read the file {0}, pass --input {0}; to take its name as a text, put -- before it",
-                       argument);
-    }
-    inputs.texts.push_back(argument);
-  }
+  inputs.texts = texts_after_options(command);
   if (!inputs.texts.empty() && !inputs.file.empty()) throw InputError("give texts or --input, not both");
 }
 

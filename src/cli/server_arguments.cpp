@@ -14,7 +14,7 @@ void add_data_folder(CLI::App& command, fs::path& folder) {
 void add_server(CLI::App& app) {
   const auto options = std::make_shared<ServerOptions>();
   CLI::App& command =
-      *app.add_subcommand("server", "Run SageMaker training jobs, S3, logs and metrics on this machine");
+      *app.add_subcommand("server", "Run SageMaker jobs and endpoints, S3, logs and metrics on this machine");
   command.footer("Example: clary server --port 7580");
   add_data_folder(command, options->data_folder);
   command.add_option("--host", options->host, "The address to listen on")->capture_default_str();
@@ -31,46 +31,119 @@ void add_env(CLI::App& app) {
   command.callback([folder] { print_environment(*folder); });
 }
 
-void add_jobs(CLI::App& app, int& exit_code) {
-  const auto options = std::make_shared<JobsOptions>();
-  CLI::App& jobs = *app.add_subcommand("jobs", "List, inspect, stop and remove the server's jobs");
-  jobs.footer("Example: clary jobs logs -f my-job")->require_subcommand(1);
-  add_data_folder(jobs, options->data_folder);
-  const auto add = [&](const std::string& name, const std::string& help, int most_names,
-                       const std::function<void(const JobsOptions&)>& action) -> CLI::App& {
-    CLI::App& command = *jobs.add_subcommand(name, help);
+// The subcommands of `jobs` or `endpoints`.
+class ResourceCommands {
+ public:
+  ResourceCommands(CLI::App& group, std::string item) : group_(group), item_(std::move(item)) {
+    add_data_folder(*group.require_subcommand(1), options->data_folder);
+  }
+
+  CLI::App& add(const std::string& name, const std::string& help, int most_names,
+                const std::function<void(const ResourceOptions&)>& action) {
+    CLI::App& command = *group_.add_subcommand(name, help);
     if (most_names > 0)
-      command.add_option("JOB", options->names, "A job's name")
+      command.add_option(item_, options->names, "Its name")
           ->required()
           ->expected(1, most_names)
           ->allow_extra_args(most_names > 1);
     add_data_folder(command, options->data_folder);
     command.add_flag("--json", options->as_json, "Print JSON");
-    return *command.callback([options, action] { action(*options); });
-  };
-  CLI::App& list = add("list", "List jobs, newest first", 0, list_jobs);
-  list.add_option("--status", options->status, "Only jobs with this status")
-      ->transform(
-          CLI::IsMember({"InProgress", "Completed", "Failed", "Stopping", "Stopped"}, CLI::ignore_case));
-  add_number(list, "--limit", options->limit, 1, 1e9, "The most jobs to list")->capture_default_str();
-  add("describe", "Show a job's settings, metrics and timeline", 1, describe_job);
-  add("logs", "Print a job's log", 1, [&exit_code](const JobsOptions& given) {
-    exit_code = print_job_logs(given);
-  }).add_flag("-f,--follow", options->follow, "Keep printing until the job ends; exit with 1 if it fails");
-  add("stop", "Stop jobs", 100'000, stop_jobs);
-  add("rm", "Delete ended jobs with their logs, metrics, models and uploaded code", 100'000, remove_jobs)
-      .add_flag("--keep-artifacts", options->keep_artifacts, "Leave everything in S3");
+    return *command.callback([given = options, action] { action(*given); });
+  }
+
+  void add_list(const std::vector<std::string>& statuses,
+                const std::function<void(const ResourceOptions&)>& action) {
+    CLI::App& list = add("list", "List them, newest first", 0, action);
+    list.add_option("--status", options->status, "Only those with this status")
+        ->transform(CLI::IsMember(statuses, CLI::ignore_case));
+    add_number(list, "--limit", options->limit, 1, 1e9, "The most to list")->capture_default_str();
+  }
+
+  std::shared_ptr<ResourceOptions> options = std::make_shared<ResourceOptions>();
+
+ private:
+  CLI::App& group_;
+  std::string item_;
+};
+
+void add_jobs(CLI::App& app, int& exit_code) {
+  CLI::App& group = *app.add_subcommand("jobs", "List, inspect, stop and remove the server's jobs");
+  ResourceCommands jobs(*group.footer("Example: clary jobs logs -f my-job"), "JOB");
+  jobs.add_list({"InProgress", "Completed", "Failed", "Stopping", "Stopped"}, list_jobs);
+  jobs.add("describe", "Show a job's settings, metrics and timeline", 1, describe_job);
+  jobs.add("logs", "Print a job's log", 1,
+           [&exit_code](const ResourceOptions& given) { exit_code = print_job_logs(given); })
+      .add_flag("-f,--follow", jobs.options->follow,
+                "Keep printing until the job ends; exit with 1 if it fails");
+  jobs.add("stop", "Stop jobs", 100'000, stop_jobs);
+  jobs.add("rm", "Delete ended jobs with their logs, metrics, models and uploaded code", 100'000, remove_jobs)
+      .add_flag("--keep-artifacts", jobs.options->keep_artifacts, "Leave everything in S3");
+  for (CLI::App* command : group.get_subcommands({})) {
+    command->add_option("--kind", jobs.options->job_kind, "The kind of job")
+        ->check(CLI::IsMember({"training", "transform", "compilation"}))
+        ->capture_default_str();
+  }
+}
+
+void add_endpoints(CLI::App& app) {
+  CLI::App& group = *app.add_subcommand("endpoints", "List, inspect and remove the server's endpoints");
+  ResourceCommands endpoints(*group.footer("Example: clary endpoints logs -f sentiment"), "ENDPOINT");
+  endpoints.add_list({"Creating", "InService", "Updating", "SystemUpdating", "Failed"}, list_endpoints);
+  endpoints.add("describe", "Show an endpoint's health and variants", 1, describe_endpoint);
+  endpoints.add("logs", "Print an endpoint's log", 1, print_endpoint_logs)
+      .add_flag("-f,--follow", endpoints.options->follow, "Keep printing");
+  endpoints.add("rm", "Delete endpoints, with what `clary deploy` stored for them", 100'000,
+                remove_endpoints);
+}
+
+void add_deploy(CLI::App& app) {
+  const auto options = std::make_shared<DeployOptions>();
+  CLI::App& command =
+      *app.add_subcommand("deploy", "Put a model behind one of the server's endpoints, or update one");
+  command.footer("Example: clary deploy sentiment-int8 --name sentiment");
+  command
+      .add_option("MODEL", options->source,
+                  "A folder, a model.tar.gz here or in S3, a job's name or a Hugging Face id")
+      ->required();
+  command.add_option("--name", options->name,
+                     "The endpoint to create or update. Default: a new one, named after the model");
+  command.add_option("--image", options->image, "Default: the job's, or one that suits the model");
+  command.add_option("--instance-type", options->instance_type, "Sets the threads of each instance")
+      ->capture_default_str();
+  add_number(command, "--instances", options->instances, 1, 64, "Copies of the model")->capture_default_str();
+  command.add_option("--env", options->variables, "NAME=VALUE for the model's container")
+      ->allow_extra_args(false);
+  add_data_folder(command, options->data_folder);
+  command.callback([options] { deploy(*options); });
+}
+
+void add_invoke(CLI::App& app) {
+  const auto options = std::make_shared<InvokeOptions>();
+  CLI::App& command = *app.add_subcommand(
+      "invoke", "Send an endpoint each TEXT after its name, a JSON object or a file, and print the answer");
+  command.footer("Example: clary invoke sentiment \"Fits well and looks great\"");
+  command.add_option("ENDPOINT", options->endpoint, "Its name")->required();
+  command.allow_extras();
+  command.add_option("--input", options->file, "A file with the request's body; - is standard input");
+  command.add_option("--content-type", options->content_type, "Default: by the file's suffix, or JSON");
+  command.add_option("--accept", options->accept, "The type of answer to ask for");
+  command.add_option("--variant", options->variant, "Default: chosen by weight");
+  add_data_folder(command, options->data_folder);
+  command.callback([options, &command] {
+    options->texts = texts_after_options(command);
+    invoke(*options);
+  });
 }
 
 // The server starts these itself; an empty group hides them from the help.
 void add_internal_commands(CLI::App& app, int& exit_code) {
   const auto arguments = std::make_shared<std::vector<std::string>>();
   CLI::App& supervise = *app.add_subcommand("supervise")->group("");
-  supervise.add_option("FOLDER_NAME_ID_CORES", *arguments)->required()->expected(4);
+  supervise.add_option("FOLDER_KIND_NAME_ID_CORES", *arguments)->required()->expected(5);
   supervise.callback([arguments] {
     platform::Platform platform{platform::DataFolder(arguments->at(0))};
-    platform::supervise(platform, arguments->at(1), std::stoll(arguments->at(2)),
-                        std::stoi(arguments->at(3)));
+    platform::supervise(platform, platform::job_kind(arguments->at(1)), arguments->at(2),
+                        std::stoll(arguments->at(3)), std::stoi(arguments->at(4)));
   });
   CLI::App& init = *app.add_subcommand("sandbox-init")->group("");
   init.add_option("FILE", *arguments)->required()->expected(1);
@@ -83,6 +156,9 @@ void add_server_commands(CLI::App& app, int& exit_code) {
   add_server(app);
   add_env(app);
   add_jobs(app, exit_code);
+  add_deploy(app);
+  add_endpoints(app);
+  add_invoke(app);
   add_internal_commands(app, exit_code);
 }
 

@@ -9,7 +9,7 @@
 #include "base/progress.h"
 #include "cli/terminal.h"
 #include "platform/client_setup.h"
-#include "platform/jobs/job_spec.h"
+#include "platform/endpoints/endpoints.h"
 #include "platform/jobs/reconciler.h"
 
 namespace clary::cli {
@@ -35,7 +35,7 @@ void run_server(const ServerOptions& options) {
 
   const Descriptor lock = folder.claim();
   platform::Platform platform(folder);
-  platform.logs.create_group(platform::job_log_group);
+  for (const platform::Kind& kind : platform::kinds::jobs) platform.logs.create_group(kind.log_group());
   platform::install_client_files(folder.client_files());
   folder.reserve_space();
   // Now, before an upgrade can replace the file.
@@ -46,18 +46,27 @@ void run_server(const ServerOptions& options) {
   files.rlim_cur = std::max(files.rlim_cur, std::min<rlim_t>(files.rlim_max, 65536));
   setrlimit(RLIMIT_NOFILE, &files);
 
+  platform::Ledger ledger;
+  platform::Endpoints endpoints(platform, ledger);
   // It starts once jobs can be told the endpoint, and is woken only after that.
   std::optional<platform::Reconciler> reconciler;
   api::ApiServer server(
-      platform, {.host = options.host,
-                 .port = options.port,
-                 .owner = folder.owner_keys(),
-                 .job_secret = [&](const std::string& key) { return platform.jobs.secret_of_running(key); },
-                 .services = {api::sagemaker_service([&] { reconciler->wake(); }), api::logs_service(),
-                              api::cloudwatch_service(), api::sts_service(), api::iam_service()}});
+      platform,
+      {.host = options.host,
+       .port = options.port,
+       .owner = folder.owner_keys(),
+       .job_secret =
+           [&](const std::string& key) {
+             const std::optional<std::string> secret = platform.jobs.secret_of_running(key);
+             return secret ? secret : endpoints.secret_of_running(key);
+           },
+       .services = {api::sagemaker_service([&] { reconciler->wake(); }, endpoints), api::logs_service(),
+                    api::cloudwatch_service(), api::sts_service(), api::iam_service()},
+       .endpoints = endpoints});
   const bool listens_everywhere = options.host == "0.0.0.0" || options.host == "::";
   folder.set_endpoint(url_of(listens_everywhere ? "127.0.0.1" : options.host, server.port()));
-  reconciler.emplace(platform);
+  reconciler.emplace(platform, ledger);
+  endpoints.resume();
   server.start();
   const Descriptor ready = lock_file(folder.ready_lock(), true);
   if (!find_program("bwrap"))
@@ -67,7 +76,7 @@ void run_server(const ServerOptions& options) {
   log::info("point AWS clients here with: eval \"$(clary env{})\"",
             options.data_folder.empty() ? "" : " --data-dir " + shell_quoted(folder.path().string()));
   signals.wait();
-  log::info("stopping; running jobs carry on");
+  log::info("stopping; running jobs carry on, and endpoints come back with the server");
   server.drain();
 }
 

@@ -14,8 +14,10 @@ struct ServerOptions {
   int port = 7580;
 };
 
-struct JobsOptions {
+// For `jobs` and `endpoints`.
+struct ResourceOptions {
   fs::path data_folder;
+  std::string job_kind = "training";
   std::vector<std::string> names;
   bool as_json = false;
   std::string status;
@@ -24,14 +26,42 @@ struct JobsOptions {
   bool keep_artifacts = false;
 };
 
+struct DeployOptions {
+  fs::path data_folder;
+  std::string source;
+  std::string name;
+  std::string image;
+  std::string instance_type = "ml.c5.2xlarge";
+  int instances = 1;
+  // Each is NAME=VALUE.
+  std::vector<std::string> variables;
+};
+
+struct InvokeOptions {
+  fs::path data_folder;
+  std::string endpoint;
+  std::vector<std::string> texts;
+  fs::path file;
+  std::string content_type;
+  std::string accept;
+  std::string variant;
+};
+
 void run_server(const ServerOptions& options);
 void print_environment(const fs::path& data_folder);
 
-void list_jobs(const JobsOptions& options);
-void describe_job(const JobsOptions& options);
+void list_jobs(const ResourceOptions& options);
+void describe_job(const ResourceOptions& options);
 // Returns the exit code: when following, 1 if the job failed.
-int print_job_logs(const JobsOptions& options);
-void stop_jobs(const JobsOptions& options);
-void remove_jobs(const JobsOptions& options);
+int print_job_logs(const ResourceOptions& options);
+void stop_jobs(const ResourceOptions& options);
+void remove_jobs(const ResourceOptions& options);
+
+void deploy(const DeployOptions& options);
+void list_endpoints(const ResourceOptions& options);
+void describe_endpoint(const ResourceOptions& options);
+void print_endpoint_logs(const ResourceOptions& options);
+void remove_endpoints(const ResourceOptions& options);
+void invoke(const InvokeOptions& options);
 
 }  // namespace clary::cli

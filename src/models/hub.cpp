@@ -180,6 +180,10 @@ std::optional<HubId> parse_hub_id(const std::string& text) {
   return is_id ? std::optional(id) : std::nullopt;
 }
 
+bool was_never_fetched(const fs::path& snapshot, const std::string& name) {
+  return !fs::exists(snapshot / name) && !HubCache(snapshot).is_known_absent(snapshot.filename(), name);
+}
+
 fs::path fetch_from_hub(const HubId& id, Need need) {
   const HubSettings settings = HubSettings::from_environment();
   const HubCache cache(settings.cache_root, id.repository);

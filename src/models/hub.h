@@ -22,4 +22,7 @@ std::optional<HubId> parse_hub_id(const std::string& text);
 // the hub does not provide a model, the cached copy is used with a warning.
 fs::path fetch_from_hub(const HubId& id, ModelSource::Need need);
 
+// Whether nothing has ever asked the hub for this file of a cached model.
+bool was_never_fetched(const fs::path& snapshot, const std::string& name);
+
 }  // namespace clary::models

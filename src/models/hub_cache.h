@@ -16,6 +16,9 @@ class HubCache {
  public:
   HubCache(const fs::path& root, const std::string& repository);
 
+  // The one that holds a snapshot, for reading.
+  explicit HubCache(const fs::path& snapshot) : folder_(snapshot.parent_path().parent_path()) {}
+
   // The commit that the revision named when it was last fetched.
   std::optional<std::string> commit_of(const std::string& revision) const;
   void set_commit(const std::string& revision, const std::string& commit) const;

@@ -9,21 +9,6 @@
 namespace clary::models {
 namespace {
 
-// Hidden files do not count: macOS adds ._name and .DS_Store to what it packs.
-std::optional<fs::path> only_entry(const fs::path& folder) {
-  std::error_code error;
-  const fs::directory_iterator entries(folder, error);
-  if (error) throw InputError("cannot read {}: {}", folder.string(), error.message());
-  std::optional<fs::path> found;
-  for (const auto& entry : entries) {
-    const std::string name = entry.path().filename();
-    if (name.starts_with('.') || name == "__MACOSX") continue;
-    if (found) return std::nullopt;
-    found = entry.path();
-  }
-  return found;
-}
-
 bool has_archive_suffix(std::string_view name) {
   return name.ends_with(".tar.gz") || name.ends_with(".tgz") || name.ends_with(".tar");
 }
@@ -53,7 +38,12 @@ ModelSource::ModelSource(const std::string& reference, Need need)
                        reference);
     }
     folder_ = fetch_from_hub(*id, need);
+    is_from_hub_ = true;
   }
+}
+
+bool ModelSource::may_lack(const std::string& name) const {
+  return is_from_hub_ && was_never_fetched(folder_, name);
 }
 
 void ModelSource::unpack(const fs::path& archive) {

@@ -21,11 +21,15 @@ class ModelSource {
   const fs::path& folder() const { return folder_; }
   const std::string& reference() const { return reference_; }
 
+  // A cached model that is used offline has only the files that some program once asked for.
+  bool may_lack(const std::string& name) const;
+
  private:
   void unpack(const fs::path& archive);
 
   std::string reference_;
   fs::path folder_;
+  bool is_from_hub_ = false;
   std::unique_ptr<TemporaryDirectory> unpacked_;
 };
 

@@ -31,6 +31,9 @@ void prepare_embedding(const ModelSource& source, json::object files, Config& co
   config.labels.clear();
   config.takes_pairs.reset();
   config.independent_labels = config.regression = false;
+  if (files.empty() && source.may_lack(module_list_name))
+    throw InputError(
+        "the cached copy does not say how it pools its tokens; use it once with the hub in reach");
   if (files.empty() || is_cross_encoder(files)) {
     log::info("{} names no pooling, so a text's vector is the mean of its tokens'", source.reference());
     return;

@@ -181,4 +181,11 @@ std::string serialize(const Response& response, Framing framing) {
   return bytes;
 }
 
+std::string serialize_head(const Request& request) {
+  std::string bytes = fmt::format("{} {} HTTP/1.1\r\nHost: localhost\r\n", request.method, request.path);
+  if (request.method != "GET") append_header(bytes, "Content-Length", std::to_string(request.body.size()));
+  for (const auto& [name, value] : request.headers) append_header(bytes, name, value);
+  return bytes + "\r\n";
+}
+
 }  // namespace clary::net

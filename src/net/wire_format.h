@@ -64,4 +64,7 @@ class RequestParser {
 // The status line, the headers and, where one belongs, the body, unless that is a file body.
 std::string serialize(const Response& response, Framing framing);
 
+// What a client sends before the request's body. The path needs no escaping.
+std::string serialize_head(const Request& request);
+
 }  // namespace clary::net

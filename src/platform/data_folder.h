@@ -32,6 +32,9 @@ class DataFolder {
   fs::path jobs() const { return path_ / "jobs"; }
   fs::path job(int64_t id) const { return jobs() / std::to_string(id); }
 
+  // The models of endpoints, and their instances' scratch space.
+  fs::path endpoints() const { return path_ / "endpoints"; }
+
   Keys owner_keys() const;
 
   // The URL at which a server last listened; an InputError if none has.

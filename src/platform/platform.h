@@ -6,6 +6,7 @@
 #include "platform/logs/log_store.h"
 #include "platform/logs/metric_store.h"
 #include "platform/objects/object_store.h"
+#include "platform/resource_store.h"
 
 namespace clary::platform {
 
@@ -17,7 +18,8 @@ struct Platform {
         objects(database, folder.objects()),
         logs(database, folder.logs()),
         metrics(database),
-        jobs(database) {}
+        jobs(database),
+        resources(database) {}
 
   DataFolder folder;
   Database database;
@@ -25,6 +27,7 @@ struct Platform {
   LogStore logs;
   MetricStore metrics;
   JobStore jobs;
+  ResourceStore resources;
 };
 
 }  // namespace clary::platform

@@ -2,16 +2,18 @@
 
 #include <array>
 
+#include "platform/listing.h"
 #include "platform/objects/tables.h"
 
 namespace clary::platform {
 namespace {
 
 // Times are milliseconds since 1970.
-constexpr const char* job_tables = R"(
+constexpr const char* sagemaker_tables = R"(
 CREATE TABLE jobs (
   id INTEGER PRIMARY KEY AUTOINCREMENT,
-  name TEXT NOT NULL UNIQUE,
+  kind TEXT NOT NULL,
+  name TEXT NOT NULL,
   request TEXT NOT NULL,
   status TEXT NOT NULL,
   claimed INTEGER NOT NULL DEFAULT 0,
@@ -24,9 +26,7 @@ CREATE TABLE jobs (
   started INTEGER NOT NULL DEFAULT 0,
   ended INTEGER NOT NULL DEFAULT 0
 );
-CREATE INDEX jobs_by_creation ON jobs (created, name);
-CREATE INDEX jobs_by_status ON jobs (status, name);
-CREATE INDEX jobs_by_status_and_creation ON jobs (status, created, name);
+CREATE INDEX active_jobs ON jobs (id) WHERE ended = 0;
 CREATE TABLE job_transitions (
   id INTEGER PRIMARY KEY,
   job INTEGER NOT NULL REFERENCES jobs ON DELETE CASCADE,
@@ -42,6 +42,15 @@ CREATE TABLE job_metrics (
   time INTEGER NOT NULL,
   PRIMARY KEY (job, name)
 ) WITHOUT ROWID;
+CREATE TABLE resources (
+  id INTEGER PRIMARY KEY AUTOINCREMENT,
+  kind TEXT NOT NULL,
+  name TEXT NOT NULL,
+  status TEXT NOT NULL,
+  document TEXT NOT NULL,
+  created INTEGER NOT NULL,
+  modified INTEGER NOT NULL
+);
 CREATE TABLE tags (
   resource TEXT NOT NULL,
   key TEXT NOT NULL,
@@ -80,7 +89,8 @@ CREATE TABLE metric_seconds (
 }  // namespace
 
 std::span<const std::string> migrations() {
-  static const std::array steps{std::string(object_tables) + job_tables + log_tables};
+  static const std::array steps{std::string(object_tables) + sagemaker_tables + listing_indexes("jobs") +
+                                listing_indexes("resources") + log_tables};
   return steps;
 }
 

@@ -25,7 +25,7 @@ struct ImageMapping {
   fs::path conda;
   // pip requirements for an environment that Clary makes.
   std::vector<std::string> requirements;
-  // The image's own entry point, which is given the argument `train`.
+  // The image's own entry point, which is given the argument `train` or `serve`.
   std::vector<std::string> command;
   // Files and folders that its jobs may read, at the same paths.
   std::vector<fs::path> mounts;

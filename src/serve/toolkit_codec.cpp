@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <array>
 
+#include "base/csv_cell.h"
 #include "base/unicode.h"
 #include "data/csv.h"
 #include "serve/codec.h"
@@ -19,16 +20,31 @@ bool is_json_lines(std::string_view type) {
   return std::ranges::find(names, type) != names.end();
 }
 
+enum class Format { json, json_lines, csv };
+
 // The first of the types in Accept that can be given, or `usual` if any will do.
-bool wants_lines(std::string_view accept, bool usual) {
+Format wanted_format(std::string_view accept, Format usual, bool has_rows) {
   for (std::string_view rest = accept;; rest.remove_prefix(rest.find(',') + 1)) {
     const std::string type = media_type(rest.substr(0, rest.find(',')));
     if (type.empty() || type == "*/*" || type == "application/*") return usual;
-    if (type == "application/json" || is_json_lines(type)) return is_json_lines(type);
+    if (type == "application/json") return Format::json;
+    if (is_json_lines(type)) return Format::json_lines;
+    if (type == "text/csv" && has_rows) return Format::csv;
     if (rest.find(',') == std::string_view::npos) {
       throw RequestError(
           406, fmt::format("cannot answer in {}; accept application/json or application/jsonlines", accept));
     }
+  }
+}
+
+// An answer's strings and numbers in order, each followed by a comma.
+void append_cells(const json::value& answer, std::string& row) {
+  if (answer.is_object()) {
+    for (const auto& member : answer.get_object()) append_cells(member.value(), row);
+  } else if (answer.is_array()) {
+    for (const json::value& item : answer.get_array()) append_cells(item, row);
+  } else {
+    row += (answer.is_string() ? csv_cell(answer.get_string()) : to_json(answer)) + ',';
   }
 }
 
@@ -51,8 +67,8 @@ data::Example input_of(const json::value& value) {
 
 class ToolkitCodec : public Codec {
  public:
-  ToolkitCodec(const models::Model& served, bool answers_in_lines)
-      : Codec(served), parameters_(plain_parameters(served.config)), answers_in_lines_(answers_in_lines) {}
+  ToolkitCodec(const models::Model& served, Format format)
+      : Codec(served), parameters_(plain_parameters(served.config)), format_(format) {}
 
   void read_json(const json::value& document);
   void read_json_lines(std::string_view body);
@@ -75,7 +91,7 @@ class ToolkitCodec : public Codec {
 
   Parameters parameters_;
   Layout layout_ = Layout::list;
-  bool answers_in_lines_;
+  Format format_;
   std::vector<data::Example> inputs_;
 };
 
@@ -156,24 +172,34 @@ void ToolkitCodec::encode() {
 }
 
 net::Response ToolkitCodec::respond() const {
-  const bool in_list = !answers_in_lines_ && layout_ != Layout::bare;
+  const bool in_list = format_ == Format::json && layout_ != Layout::bare;
   std::string body = in_list ? "[" : "";
   for (size_t i = 0; i < inputs_.size(); ++i) {
     if (in_list && i > 0) body += ',';
-    body += (layout_ == Layout::records ? json_lines_answer : pipeline_answer)(model, inputs_[i], encoded[i],
-                                                                               parameters_);
-    if (answers_in_lines_) body += '\n';
+    const std::string answer = (layout_ == Layout::records ? json_lines_answer : pipeline_answer)(
+        model, inputs_[i], encoded[i], parameters_);
+    if (format_ == Format::csv) {
+      append_cells(parse_json(answer, "an answer"), body);
+      body.back() = '\n';
+    } else {
+      body.append(answer).append(format_ == Format::json_lines ? "\n" : "");
+    }
   }
   if (in_list) body += ']';
-  return {200, answers_in_lines_ ? "application/jsonlines" : "application/json", std::move(body)};
+  return {200,
+          format_ == Format::json  ? "application/json"
+          : format_ == Format::csv ? "text/csv"
+                                   : "application/jsonlines",
+          std::move(body)};
 }
 
 }  // namespace
 
 std::unique_ptr<Codec> read_toolkit_request(const models::Model& model, const net::Request& request) {
   const std::string type = media_type(request.header("Content-Type"));
-  auto codec =
-      std::make_unique<ToolkitCodec>(model, wants_lines(request.header("Accept"), is_json_lines(type)));
+  auto codec = std::make_unique<ToolkitCodec>(
+      model, wanted_format(request.header("Accept"), is_json_lines(type) ? Format::json_lines : Format::json,
+                           model.config.task != models::Task::token_classification));
   require_utf8(request.body, body_name);
   const std::string_view body = without_bom(request.body);
   if (trim(body).empty()) throw InputError("{} is empty", body_name);

@@ -165,6 +165,9 @@ def test_modules_come_from_the_hub_once(elaborate, tmp_path):
         predict("org/tiny", *TEXTS, env=hub.env) == predict("org/tiny", *TEXTS, env=hub.offline) == expected
     )
     assert len(hub.requests) == 1
+    # As transformers would have left the cache.
+    next(tmp_path.glob("**/snapshots/*/modules.json")).unlink()
+    assert "does not say how it pools" in refusal("predict", "org/tiny", *TEXTS, env=hub.offline)
     hub.stop()
     hub.storage.stop()
 

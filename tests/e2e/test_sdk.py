@@ -15,10 +15,20 @@ EXAMPLES = ROOT / "examples"
 @pytest.fixture(scope="module")
 def aws(tmp_path_factory, request):
     """Only a full run installs the PyTorch image's environment."""
-    images = {} if request.config.getoption("--full") else {"pytorch-training": {"python": sys.executable}}
+    images = {} if request.config.getoption("--full") else {"pytorch-*": {"python": sys.executable}}
     settings = {"cores": 64, "memory_gb": 512, "images": images}
     with LocalAws(tmp_path_factory.mktemp("server"), settings) as server:
         yield server
+
+
+def run_example(aws, python, name):
+    """With the SDK's waits of up to 30 s cut short."""
+    hurry = (
+        "import runpy, sys, time; sleep = time.sleep; time.sleep = lambda seconds: sleep(min(seconds, 0.2))"
+    )
+    return aws.run_as_user(
+        python, "-c", f"{hurry}; runpy.run_path(sys.argv[1])", EXAMPLES / name / "notebook.py"
+    ).stdout
 
 
 def last_job(aws):
@@ -46,10 +56,45 @@ def test_a_pytorch_estimator_with_metrics_and_attach(aws):
 
 @pytest.mark.full
 def test_the_built_in_algorithm_on_reviews(aws, tmp_path):
-    printed = aws.run_as_user(SDK2, EXAMPLES / "built_in/notebook.py").stdout
+    printed = run_example(aws, SDK2, "built_in")
+    assert re.findall(r"'label': '(\w+)'", printed) == ["positive", "negative"]
     assert "val_acc: " in printed and "validation:accuracy" in printed
     (tmp_path / "model.tar.gz").write_bytes(aws.get(re.search(r"the model is at (\S+)", printed)[1]))
     assert evaluate(tmp_path / "model.tar.gz", EXAMPLES / "reviews.csv")["accuracy"] > 0.9
+
+
+@pytest.mark.full
+def test_a_pytorch_model_from_a_training_job_serves_json_lines_and_a_batch(aws):
+    printed = run_example(aws, SDK2, "pytorch_endpoint")
+    for step in ["endpoint:", "updated:", "batch:"]:
+        assert re.search(step + ".*predicted_label.*positive.*predicted_label.*negative", printed)
+
+
+def test_a_records_handler_with_modules_and_requirements(aws):
+    assert "{'score': 0.75}" in run_example(aws, SDK2, "records_endpoint")
+
+
+@pytest.mark.full
+def test_a_hub_model_is_native_and_agrees_with_the_pipeline(aws):
+    from transformers import pipeline
+
+    printed = run_example(aws, SDK2, "hub_endpoint")
+    entities = json.loads(printed[printed.index("[{") :])
+    text = "Marie Curie left Warsaw for the University of Paris."
+    expected = pipeline("ner", "dslim/bert-base-NER", aggregation_strategy="simple")(text)
+    # The endpoint runs in bf16 where the CPU has it.
+    assert entities == [entity | {"score": pytest.approx(entity["score"], abs=0.02)} for entity in expected]
+    group = aws.logs.describe_log_groups(logGroupNamePrefix="/aws/sagemaker/Endpoints/hugging")["logGroups"][
+        0
+    ]
+    log = str(aws.logs.filter_log_events(logGroupName=group["logGroupName"])["events"])
+    assert len(entities) >= 3 and "engine" in log and "Running on Python" not in log
+
+
+@pytest.mark.full
+def test_model_builder_of_v3(aws):
+    printed = run_example(aws, SDK3, "model_builder")
+    assert 'SDK: [{"label":"POSITIVE"' in printed and 'boto3: [{"label":"POSITIVE"' in printed
 
 
 def test_model_trainer_of_v3(aws):

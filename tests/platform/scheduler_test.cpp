@@ -30,5 +30,17 @@ TEST(Scheduler, OnTwoCoresAJobAnEndpointAndItsUpdateAllRun) {
   EXPECT_THAT(admit({2, 16}, Requests(4, endpoint), Requests{job}), ElementsAre(0));
 }
 
+TEST(Ledger, EndpointsKeepTheirShareAndGiveItBack) {
+  Ledger ledger;
+  ASSERT_THAT(ledger.admit_jobs({4, 16}, {}, Requests{{2, 8}, {2, 8}}), ElementsAre(0, 1));
+  const auto old_version = ledger.reserve_memory({4, 16}, 100);
+  auto new_version = ledger.reserve_memory({4, 16}, 100);
+  EXPECT_TRUE(old_version && new_version);
+  EXPECT_FALSE(ledger.reserve_memory({4, 16}, 1));
+  EXPECT_THAT(ledger.admit_jobs({4, 16}, {{2, 8}}, Requests{{2, 6}}), IsEmpty());
+  new_version.reset();
+  EXPECT_THAT(ledger.admit_jobs({4, 16}, {{2, 8}}, Requests{{2, 6}}), ElementsAre(0));
+}
+
 }  // namespace
 }  // namespace clary::platform

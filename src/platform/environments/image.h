@@ -23,6 +23,9 @@ struct Image {
   // Set for a Hugging Face image.
   std::optional<Version> transformers_version;
   bool gpu = false;
+
+  // Its mapping names the program that trains or serves.
+  bool has_command() const { return mapping && !mapping->command.empty(); }
 };
 
 // An image that is not built in, mapped or a framework's is an InputError of under 900 characters,

@@ -25,6 +25,11 @@ struct PythonEnvironment {
 
   // Facts about the interpreter, for make_job_environment.
   json::object layout;
+
+  // For the top of a log.
+  std::string announcement() const {
+    return substitution.empty() ? "Running on " + summary + "." : substitution;
+  }
 };
 
 // Finds the image's environment in `cache`, or makes it there first. Processes that want the same

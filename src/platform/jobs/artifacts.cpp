@@ -25,6 +25,8 @@ void store_artifacts(ObjectStore& objects, const JobSpec& spec, std::span<const 
     objects.write({spec.output.bucket, key + ".tar.gz"},
                   [&](const ObjectStore::Sink& sink) { pack_archive(members, sink); });
   }
+  if (completed && spec.model_alias)
+    objects.copy(objects.find(spec.model_artifacts()).value(), *spec.model_alias);
 }
 
 fs::path unsaved_folder(const DataFolder& folder, int64_t job_id) {

@@ -236,7 +236,7 @@ void lay_out_ml_folder(const JobSpec& spec, const HostFacts& host, const fs::pat
 }
 
 bool runs_script(const JobSpec& spec, const Image& image) {
-  if (!spec.entry_point.empty() || (image.mapping && !image.mapping->command.empty())) return false;
+  if (!spec.entry_point.empty() || image.has_command()) return false;
   const bool names_script = !text_setting(spec, "sagemaker_program").empty();
   if (image.built_in && names_script)
     throw InputError("the image clary runs no script; leave out entry_point, or choose a framework's image");
@@ -265,15 +265,15 @@ Launch plan_launch(const JobSpec& spec, const Image& image, const HostFacts& hos
     launch.variables["MASTER_PORT"] = std::to_string(host.master_port);
     launch.variables["GLOO_SOCKET_IFNAME"] = launch.variables["NCCL_SOCKET_IFNAME"] = host.network_interface;
   } else {
-    Step run = !spec.entry_point.empty()                          ? spec.entry_point
-               : image.mapping && !image.mapping->command.empty() ? image.mapping->command
-                                                                  : Step{sandboxed_clary};
+    Step run = !spec.entry_point.empty() ? spec.entry_point
+               : image.has_command()     ? image.mapping->command
+                                         : Step{sandboxed_clary};
     run.insert(run.end(), spec.arguments.begin(), spec.arguments.end());
     if (spec.entry_point.empty() && spec.arguments.empty()) run.emplace_back("train");
     launch.steps = {run};
   }
   launch.variables["TRAINING_JOB_NAME"] = spec.name;
-  launch.variables["TRAINING_JOB_ARN"] = job_arn(spec.name);
+  launch.variables["TRAINING_JOB_ARN"] = spec.kind.arn(spec.name);
   return launch;
 }
 

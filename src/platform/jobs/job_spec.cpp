@@ -6,31 +6,13 @@
 #include <cmath>
 
 #include "base/error.h"
+#include "platform/jobs/compilation_spec.h"
 
 namespace clary::platform {
 namespace {
 
 // Each takes an address on the job's network.
 constexpr int max_instances = 128;
-
-std::string matching_text(Fields& fields, std::string_view name, size_t max_length, const RE2& pattern) {
-  std::string text = fields.required_text(name, max_length);
-  if (!RE2::FullMatch(text, pattern))
-    fields.fail(name, fmt::format("is \"{}\", but must match {}", text, pattern.pattern()));
-  return text;
-}
-
-Location location_of(Fields& fields, std::string_view name) {
-  const std::string uri = fields.required_text(name);
-  if (!uri.starts_with("s3://")) fields.fail(name, fmt::format("is \"{}\", but must start with s3://", uri));
-  return Location::parse(uri);
-}
-
-Location folder_of(Fields& fields, std::string_view name) {
-  Location folder = location_of(fields, name);
-  if (!folder.key.empty() && !folder.key.ends_with('/')) folder.key += '/';
-  return folder;
-}
 
 Channel read_channel(Fields& fields, const std::string& usual_mode) {
   static const RE2 name_pattern(R"([A-Za-z0-9.\-_]*[A-Za-z0-9\-_][A-Za-z0-9.\-_]*)");
@@ -119,21 +101,12 @@ void read_resources(Fields& request, JobSpec& spec) {
                     "TrainingPlanArn", "InstancePlacementConfig"});
   resources.refuse_others();
   spec.instance_type = resources.required_text("InstanceType", 64);
-  Fields stopping = request.object("StoppingCondition");
-  spec.max_seconds = stopping.integer("MaxRuntimeInSeconds", 1, INT32_MAX).value_or(24 * 3600);
-  stopping.ignore({"MaxWaitTimeInSeconds"});
-  stopping.refuse_others();
+  read_time_limit(request, spec);
 }
 
 void read_settings_for_the_program(Fields& request, JobSpec& spec) {
-  static const RE2 variable_pattern("[a-zA-Z_][a-zA-Z0-9_]*");
   spec.hyperparameters = request.text_map("HyperParameters", 100, 2500);
-  spec.variables = request.text_map("Environment", 100, 512);
-  for (const auto& [name, value] : spec.variables) {
-    if (!RE2::FullMatch(name, variable_pattern))
-      request.fail("Environment",
-                   fmt::format("has the name \"{}\", which must match {}", name, variable_pattern.pattern()));
-  }
+  spec.variables = read_variables(request, 512);
   for (const char* launcher :
        {"sagemaker_mpi_enabled", "sagemaker_distributed_dataparallel_enabled",
         "sagemaker_parameter_server_enabled", "sagemaker_multi_worker_mirrored_strategy_enabled",
@@ -145,7 +118,29 @@ void read_settings_for_the_program(Fields& request, JobSpec& spec) {
   }
 }
 
+void read_training_job(Fields& fields, JobSpec& spec) {
+  fields.required_text("RoleArn", 2048);
+  read_algorithm(fields, spec);
+  read_outputs(fields, spec);
+  read_resources(fields, spec);
+  read_settings_for_the_program(fields, spec);
+  spec.isolates_network = fields.flag("EnableNetworkIsolation");
+  // The SDK sends the two hook configurations with every job; only collections ask for anything.
+  if (fields.object("DebugHookConfig").has("CollectionConfigurations"))
+    fields.fail("DebugHookConfig.CollectionConfigurations", "is not supported by Clary");
+  fields.ignore({"ProfilerConfig", "VpcConfig", "EnableInterContainerTrafficEncryption",
+                 "EnableManagedSpotTraining", "ExperimentConfig", "RetryStrategy", "RemoteDebugConfig",
+                 "InfraCheckConfig", "SessionChainingConfig", "DetailedObservabilityConfig"});
+}
+
 }  // namespace
+
+void read_time_limit(Fields& request, JobSpec& spec) {
+  Fields stopping = request.object("StoppingCondition");
+  spec.max_seconds = stopping.integer("MaxRuntimeInSeconds", 1, INT32_MAX).value_or(24 * 3600);
+  stopping.ignore({"MaxWaitTimeInSeconds"});
+  stopping.refuse_others();
+}
 
 std::string host_name(int index) { return fmt::format("algo-{}", index + 1); }
 
@@ -167,30 +162,12 @@ bool JobSpec::is_enabled(const std::string& key) const {
   return hyperparameter(key) == json::value(true) || hyperparameter(key) == "True";
 }
 
-Tags read_tags(Fields& request) {
-  Tags tags;
-  for (Fields& tag : request.objects("Tags", 50))
-    tags[tag.required_text("Key", 128)] = tag.text("Value", 256);
-  return tags;
-}
-
-JobSpec parse_job_spec(const json::object& request) {
-  static const RE2 name_pattern("[a-zA-Z0-9](-*[a-zA-Z0-9])*");
+JobSpec parse_job_spec(const Kind& kind, const json::object& request) {
   Fields fields(request);
-  JobSpec spec{.name = matching_text(fields, "TrainingJobName", 63, name_pattern)};
-  fields.required_text("RoleArn", 2048);
-  read_algorithm(fields, spec);
-  read_outputs(fields, spec);
-  read_resources(fields, spec);
-  read_settings_for_the_program(fields, spec);
-  spec.isolates_network = fields.flag("EnableNetworkIsolation");
-  spec.tags = read_tags(fields);
-  // The SDK sends the two hook configurations with every job; only collections ask for anything.
-  if (fields.object("DebugHookConfig").has("CollectionConfigurations"))
-    fields.fail("DebugHookConfig.CollectionConfigurations", "is not supported by Clary");
-  fields.ignore({"ProfilerConfig", "VpcConfig", "EnableInterContainerTrafficEncryption",
-                 "EnableManagedSpotTraining", "ExperimentConfig", "RetryStrategy", "RemoteDebugConfig",
-                 "InfraCheckConfig", "SessionChainingConfig", "DetailedObservabilityConfig"});
+  JobSpec spec{.kind = kind, .name = resource_name(fields, kind.member("Name"))};
+  (kind == kinds::training_job    ? read_training_job
+   : kind == kinds::transform_job ? read_transform_job
+                                  : read_compilation_job)(fields, spec);
   fields.refuse_others();
   return spec;
 }

@@ -4,14 +4,12 @@
 #include <string>
 #include <vector>
 
-#include "platform/fields.h"
+#include "platform/common_fields.h"
 #include "platform/jobs/job_store.h"
 #include "platform/objects/object_store.h"
+#include "platform/transform/transform_spec.h"
 
 namespace clary::platform {
-
-inline constexpr const char* job_log_group = "/aws/sagemaker/TrainingJobs";
-inline constexpr const char* job_metric_namespace = job_log_group;
 
 struct Channel {
   std::string name;
@@ -35,8 +33,9 @@ struct MetricDefinition {
   std::string pattern;
 };
 
-// What a CreateTrainingJob request asks for.
+// What a request to create a job asks for.
 struct JobSpec {
+  Kind kind;
   std::string name;
   std::string image;
   std::vector<std::string> entry_point;
@@ -53,7 +52,12 @@ struct JobSpec {
   int64_t max_seconds = 0;
   bool isolates_network = false;
   std::vector<MetricDefinition> metrics;
-  Tags tags;
+  // For the top of the log.
+  std::vector<std::string> notes;
+  // Where the model also appears.
+  std::optional<Location> model_alias;
+  // Set for a transform job, whose input is its one channel.
+  std::optional<TransformSpec> transform;
 
   Location model_artifacts() const {
     return {output.bucket, output.key + (compresses_output ? "output/model.tar.gz" : "output/model")};
@@ -64,9 +68,9 @@ struct JobSpec {
 };
 
 // Refuses by name whatever would change the result and is not honoured.
-JobSpec parse_job_spec(const json::object& request);
+JobSpec parse_job_spec(const Kind& kind, const json::object& request);
 
-Tags read_tags(Fields& request);
+void read_time_limit(Fields& request, JobSpec& spec);
 
 // "algo-1" for 0.
 std::string host_name(int index);

@@ -1,25 +1,23 @@
 #include "platform/jobs/job_store.h"
 
-#include <array>
-
-#include "base/unicode.h"
 #include "platform/data_folder.h"
+#include "platform/failure_reason.h"
 #include "platform/service_error.h"
 
 namespace clary::platform {
 namespace {
 
-constexpr size_t max_tags = 50;
-constexpr int max_reason_length = 1024;
-
-constexpr std::string_view summary_columns = R"(id, name, status,
-  (SELECT status FROM job_transitions WHERE job = jobs.id ORDER BY job_transitions.id DESC LIMIT 1),
-  claimed, created, modified, started, ended)";
+const std::string& summary_columns() {
+  static const std::string columns = fmt::format(R"({}, kind,
+    (SELECT status FROM job_transitions WHERE job = jobs.id ORDER BY job_transitions.id DESC LIMIT 1),
+    claimed, started, ended)",
+                                                 listed_columns);
+  return columns;
+}
 
 JobSummary summary_of(const Rows& row) {
-  return {row.integer(0),           std::string(row.text(1)), std::string(row.text(2)),
-          std::string(row.text(3)), row.integer(4) != 0,      row.integer(5),
-          row.integer(6),           row.integer(7),           row.integer(8)};
+  return {listed_of(row),      job_kind(row.text(5)), std::string(row.text(6)),
+          row.integer(7) != 0, row.integer(8),        row.integer(9)};
 }
 
 std::vector<JobSummary> summaries_of(Rows rows) {
@@ -30,41 +28,40 @@ std::vector<JobSummary> summaries_of(Rows rows) {
 
 }  // namespace
 
-std::string job_arn(std::string_view name) {
-  return fmt::format("arn:aws:sagemaker:{}:{}:training-job/{}", region, account_id, name);
-}
-
-int64_t JobStore::create(const std::string& name, const json::object& request, const Tags& tags) {
+int64_t JobStore::create(const Kind& kind, const std::string& name, const json::object& request,
+                         const Tags& tags) {
   const Keys keys = random_keys();
   Transaction transaction(database_);
-  if (database_.execute(R"(INSERT INTO jobs (name, request, status, access_key, secret_key, created, modified)
-                           VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?6) ON CONFLICT (name) DO NOTHING)",
-                        name, to_json(request), status::in_progress, keys.access_key, keys.secret_key,
-                        now_in_milliseconds()) == 0) {
+  if (database_.execute(
+          R"(INSERT INTO jobs (kind, name, request, status, access_key, secret_key, created, modified)
+                           VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?7) ON CONFLICT (kind, name) DO NOTHING)",
+          kind.id, name, to_json(request), status::in_progress, keys.access_key, keys.secret_key,
+          now_in_milliseconds()) == 0) {
     throw ServiceError(400, "ResourceInUse",
-                       "Training job names must be unique, and one with this name already exists ({})",
-                       job_arn(name));
+                       "Job names must be unique, and a {} with this name already exists ({})", kind.title,
+                       kind.arn(name));
   }
-  const int64_t id = get(name).id;
+  const int64_t id = get(kind, name).id;
   add_transition(id, "Pending", "Waiting for free cores and memory");
-  put_tags(job_arn(name), tags);
+  change_tags(database_, kind.arn(name), tags);
   transaction.commit();
   return id;
 }
 
-Job JobStore::get(const std::string& name) {
+Job JobStore::get(const Kind& kind, const std::string& name) {
   static const std::string sql = fmt::format(
-      "SELECT {}, request, failure_reason, environment, access_key, secret_key FROM jobs WHERE name = ?1",
-      summary_columns);
-  Rows rows = database_.query(sql, name);
+      "SELECT {}, request, failure_reason, environment, access_key, secret_key FROM jobs WHERE kind = ?1 AND "
+      "name = ?2",
+      summary_columns());
+  Rows rows = database_.query(sql, kind.id, name);
   if (!rows.next())
-    throw ServiceError(400, "ValidationException",
-                       "Requested resource not found: there is no training job {}", name);
+    throw ServiceError(400, "ValidationException", "Requested resource not found: there is no {} {}",
+                       kind.title, name);
   return {summary_of(rows),
-          std::move(parse_json(rows.text(9), "a stored job").as_object()),
-          std::string(rows.text(10)),
+          std::move(parse_json(rows.text(10), "a stored job").as_object()),
           std::string(rows.text(11)),
-          {std::string(rows.text(12)), std::string(rows.text(13))}};
+          std::string(rows.text(12)),
+          {std::string(rows.text(13)), std::string(rows.text(14))}};
 }
 
 std::vector<Transition> JobStore::transitions(int64_t id) {
@@ -86,37 +83,14 @@ std::map<std::string, MetricValue> JobStore::final_metrics(int64_t id) {
   return values;
 }
 
-// Each order has an index, and a page starts from the last one's key, so no page reads the whole table.
-std::vector<JobSummary> JobStore::list(const JobQuery& query) {
-  struct Ordering {
-    std::string_view columns;
-    std::string_view last_values;
-    std::string_view sort;
-  };
-  constexpr std::array<Ordering, 3> orderings{{{"created, name", "?7, ?8", "created {0}, name {0}"},
-                                               {"name", "?8", "name {0}"},
-                                               {"status, name", "?9, ?8", "status {0}, name {0}"}}};
-  const Ordering& ordering = orderings.at(static_cast<size_t>(query.order));
-  const std::string sql = fmt::format(
-      R"(SELECT {} FROM jobs WHERE {} AND instr(lower(name), lower(?2)) AND {} AND +modified > ?5 AND +modified < ?6 AND {}
-         ORDER BY {} LIMIT ?10)",
-      summary_columns, query.status.empty() ? "1" : "status = ?1",
-      query.order == JobQuery::Order::creation && !query.after ? "created > ?3 AND created < ?4"
-                                                               : "+created > ?3 AND +created < ?4",
-      query.after
-          ? fmt::format("({}) {} ({})", ordering.columns, query.descending ? '<' : '>', ordering.last_values)
-          : "1",
-      fmt::format(fmt::runtime(ordering.sort), query.descending ? "DESC" : "ASC"));
-  const JobSummary last = query.after.value_or(JobSummary{});
-  return summaries_of(database_.query(sql, query.status, query.name_contains, query.created_after,
-                                      query.created_before, query.modified_after, query.modified_before,
-                                      last.created, last.name, last.status, query.limit));
+std::vector<JobSummary> JobStore::list(const ListQuery& query) {
+  return summaries_of(query_page(database_, "jobs", summary_columns(), query));
 }
 
 std::vector<JobSummary> JobStore::active() {
   static const std::string sql =
-      fmt::format("SELECT {} FROM jobs WHERE status IN (?1, ?2) ORDER BY +id", summary_columns);
-  return summaries_of(database_.query(sql, status::in_progress, status::stopping));
+      fmt::format("SELECT {} FROM jobs WHERE ended = 0 ORDER BY id", summary_columns());
+  return summaries_of(database_.query(sql));
 }
 
 std::optional<std::string> JobStore::secret_of_running(const std::string& access_key) {
@@ -124,18 +98,18 @@ std::optional<std::string> JobStore::secret_of_running(const std::string& access
   return rows.next() ? std::optional(std::string(rows.text(0))) : std::nullopt;
 }
 
-void JobStore::request_stop(const std::string& name) {
+void JobStore::request_stop(const Kind& kind, const std::string& name) {
   Transaction transaction(database_);
-  const Job job = get(name);
+  const Job job = get(kind, name);
   if (job.ended != 0)
     throw ServiceError(400, "ValidationException",
-                       "The request was rejected because the training job is in status {}. ({})", job.status,
-                       name);
+                       "The request was rejected because the {} is in status {}. ({})", kind.title,
+                       job.status, name);
   if (!job.claimed) {
     record_outcome(job.id, {status::stopped, "Stopped", "Stopped before it started"});
   } else if (job.status != status::stopping) {
     database_.execute("UPDATE jobs SET status = ?2 WHERE id = ?1", job.id, status::stopping);
-    add_transition(job.id, "Stopping", "Stopping the training job");
+    add_transition(job.id, "Stopping", fmt::format("Stopping the {}", kind.title));
   }
   transaction.commit();
 }
@@ -146,7 +120,7 @@ bool JobStore::stop_requested(int64_t id) {
 
 void JobStore::remove(const JobSummary& job) {
   Transaction transaction(database_);
-  database_.execute("DELETE FROM tags WHERE resource = ?1", job_arn(job.name));
+  remove_tags(database_, job.kind.arn(job.name));
   database_.execute("DELETE FROM jobs WHERE id = ?1", job.id);
   transaction.commit();
 }
@@ -186,14 +160,12 @@ void JobStore::finish(int64_t id, const Outcome& outcome) {
 }
 
 void JobStore::record_outcome(int64_t id, const Outcome& outcome) {
-  const std::string message = to_valid_utf8(outcome.message);
-  const CodePointIndex index(message);
+  const std::string message = as_failure_reason(outcome.message);
   const bool failed = outcome.status == status::failed;
-  const std::string_view reason = failed ? index.slice(0, std::min(index.size(), max_reason_length)) : "";
   if (database_.execute(
           "UPDATE jobs SET status = ?2, failure_reason = ?3, ended = ?4 WHERE id = ?1 AND ended = 0", id,
-          outcome.status, reason, now_in_milliseconds()) > 0) {
-    add_transition(id, outcome.secondary_status, failed ? "Training job failed" : message);
+          outcome.status, failed ? message : "", now_in_milliseconds()) > 0) {
+    add_transition(id, outcome.secondary_status, failed ? "The job failed" : message);
   }
 }
 
@@ -202,29 +174,6 @@ void JobStore::add_transition(int64_t id, std::string_view secondary_status, std
   database_.execute("INSERT INTO job_transitions (job, status, message, time) VALUES (?1, ?2, ?3, ?4)", id,
                     secondary_status, message, now);
   database_.execute("UPDATE jobs SET modified = ?2 WHERE id = ?1", id, now);
-}
-
-Tags JobStore::tags(const std::string& arn) {
-  Tags tags;
-  for (Rows rows = database_.query("SELECT key, value FROM tags WHERE resource = ?1", arn); rows.next();)
-    tags.emplace(rows.text(0), rows.text(1));
-  return tags;
-}
-
-void JobStore::put_tags(const std::string& arn, const Tags& added) {
-  for (const auto& [key, value] : added)
-    database_.execute("INSERT OR REPLACE INTO tags VALUES (?1, ?2, ?3)", arn, key, value);
-  if (tags(arn).size() > max_tags)
-    throw ServiceError(400, "ValidationException", "A resource may have at most {} tags", max_tags);
-}
-
-void JobStore::change_tags(const std::string& arn, const Tags& added,
-                           const std::vector<std::string>& removed) {
-  Transaction transaction(database_);
-  for (const std::string& key : removed)
-    database_.execute("DELETE FROM tags WHERE resource = ?1 AND key = ?2", arn, key);
-  put_tags(arn, added);
-  transaction.commit();
 }
 
 }  // namespace clary::platform

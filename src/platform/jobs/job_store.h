@@ -9,10 +9,10 @@
 #include "base/time.h"
 #include "platform/database.h"
 #include "platform/identity.h"
+#include "platform/listing.h"
+#include "platform/tags.h"
 
 namespace clary::platform {
-
-using Tags = std::map<std::string, std::string>;
 
 namespace status {
 inline constexpr std::string_view in_progress = "InProgress";
@@ -22,15 +22,11 @@ inline constexpr std::string_view failed = "Failed";
 inline constexpr std::string_view stopped = "Stopped";
 }  // namespace status
 
-struct JobSummary {
-  int64_t id = 0;
-  std::string name;
-  std::string status;
+struct JobSummary : Listed {
+  Kind kind;
   std::string secondary_status;
   // A supervisor has taken it up.
   bool claimed = false;
-  Milliseconds created = 0;
-  Milliseconds modified = 0;
   // 0 until they happen.
   Milliseconds started = 0;
   Milliseconds ended = 0;
@@ -62,40 +58,22 @@ struct Outcome {
   std::string message;
 };
 
-struct JobQuery {
-  enum class Order { creation, name, status };
-
-  Order order = Order::creation;
-  bool descending = true;
-  std::string status;
-  std::string name_contains;
-  Milliseconds created_after = 0;
-  Milliseconds created_before = INT64_MAX;
-  Milliseconds modified_after = 0;
-  Milliseconds modified_before = INT64_MAX;
-  // The last job of the page before.
-  std::optional<JobSummary> after;
-  int limit = 100;
-};
-
-std::string job_arn(std::string_view name);
-
-// The state of training jobs. A job that has ended never changes again. Refusals are ServiceErrors.
+// The state of jobs of every kind. A job that has ended never changes again. Refusals are ServiceErrors.
 class JobStore {
  public:
   explicit JobStore(Database& database) : database_(database) {}
 
-  int64_t create(const std::string& name, const json::object& request, const Tags& tags);
-  Job get(const std::string& name);
+  int64_t create(const Kind& kind, const std::string& name, const json::object& request, const Tags& tags);
+  Job get(const Kind& kind, const std::string& name);
   std::vector<Transition> transitions(int64_t id);
   std::map<std::string, MetricValue> final_metrics(int64_t id);
-  std::vector<JobSummary> list(const JobQuery& query);
+  std::vector<JobSummary> list(const ListQuery& query);
   // Those that have not ended, oldest first.
   std::vector<JobSummary> active();
   std::optional<std::string> secret_of_running(const std::string& access_key);
 
   // One that no supervisor has claimed stops at once.
-  void request_stop(const std::string& name);
+  void request_stop(const Kind& kind, const std::string& name);
   bool stop_requested(int64_t id);
   void remove(const JobSummary& job);
 
@@ -106,13 +84,9 @@ class JobStore {
   void set_final_metrics(int64_t id, const std::map<std::string, MetricValue>& values);
   void finish(int64_t id, const Outcome& outcome);
 
-  Tags tags(const std::string& arn);
-  void change_tags(const std::string& arn, const Tags& added, const std::vector<std::string>& removed);
-
  private:
   void add_transition(int64_t id, std::string_view secondary_status, std::string_view message);
   void record_outcome(int64_t id, const Outcome& outcome);
-  void put_tags(const std::string& arn, const Tags& added);
 
   Database& database_;
 };

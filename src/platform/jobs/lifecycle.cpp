@@ -42,22 +42,27 @@ void add_built_in_metrics(const JobSpec& spec, json::object& request) {
 
 Outcome failure(std::string reason) { return {status::failed, "Failed", std::move(reason)}; }
 
-std::string create_job(Platform& platform, json::object request) {
-  const JobSpec spec = parse_job_spec(request);
+std::string create_job(Platform& platform, const Kind& kind, json::object request) {
+  const Tags tags = take_tags(request);
+  // A copy, so that deleting the model does not hurt the job.
+  if (Fields fields(request); kind == kinds::transform_job)
+    request[stored_model_member] =
+        platform.resources.get(kinds::model, resource_name(fields, "ModelName")).document;
+  const JobSpec spec = parse_job_spec(kind, request);
   require_storage(platform.objects, spec);
   std::optional<Outcome> refusal;
   try {
-    if (identify_image(spec.image, read_settings(platform.folder.settings_file())).built_in)
+    if (identify_image(spec.image, read_settings(platform.folder.settings_file())).built_in &&
+        kind == kinds::training_job)
       add_built_in_metrics(spec, request);
   } catch (const InputError& error) {
     refusal = failure(fmt::format("ClientError: {}", error.what()));
   }
-  request.erase("Tags");
   // What is stored must be readable later, and the built-in metrics count toward the limit.
-  parse_job_spec(request);
-  const int64_t id = platform.jobs.create(spec.name, request, spec.tags);
+  parse_job_spec(kind, request);
+  const int64_t id = platform.jobs.create(kind, spec.name, request, tags);
   if (refusal) platform.jobs.finish(id, *refusal);
-  return job_arn(spec.name);
+  return kind.arn(spec.name);
 }
 
 void end_job(Platform& platform, int64_t id, const Outcome& outcome) {
@@ -70,17 +75,19 @@ void end_job(Platform& platform, int64_t id, const Outcome& outcome) {
   }
 }
 
-void delete_job(Platform& platform, const std::string& name, bool with_artifacts) {
-  const Job job = platform.jobs.get(name);
+void delete_job(Platform& platform, const Kind& kind, const std::string& name, bool with_artifacts) {
+  const Job job = platform.jobs.get(kind, name);
   if (job.ended == 0)
-    throw ServiceError(400, "ResourceInUse", "The training job {} is {}; stop it first", name, job.status);
+    throw ServiceError(400, "ResourceInUse", "The {} {} is {}; stop it first", kind.title, name, job.status);
 
   // Deleting writes to the database too, and is what a user does when the disk is full.
   platform.folder.release_space();
   remove_tree(unsaved_folder(platform.folder, job.id));
-  if (with_artifacts) remove_artifacts(platform.objects, parse_job_spec(job.request));
-  platform.logs.remove_streams(job_log_group, name + "/");
-  platform.metrics.remove(job_metric_namespace, {{"TrainingJobName", name}});
+  // A transform job's output folder is not its own.
+  if (with_artifacts && kind != kinds::transform_job)
+    remove_artifacts(platform.objects, parse_job_spec(kind, job.request));
+  platform.logs.remove_streams(kind.log_group(), name + "/");
+  platform.metrics.remove(kind.log_group(), {{kind.member("Name"), name}});
   platform.jobs.remove(job);
   platform.folder.reserve_space();
 }

@@ -7,7 +7,7 @@
 namespace clary::platform {
 
 // Checks the request and stores it as a pending job. One whose image cannot run fails at once.
-std::string create_job(Platform& platform, json::object request);
+std::string create_job(Platform& platform, const Kind& kind, json::object request);
 
 Outcome failure(std::string reason);
 
@@ -16,6 +16,6 @@ void end_job(Platform& platform, int64_t id, const Outcome& outcome);
 
 // Deletes an ended job with its logs and metrics; `with_artifacts` adds its model, its output and the
 // code that the SDK uploaded for it.
-void delete_job(Platform& platform, const std::string& name, bool with_artifacts);
+void delete_job(Platform& platform, const Kind& kind, const std::string& name, bool with_artifacts);
 
 }  // namespace clary::platform

@@ -3,9 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "base/log.h"
 #include "platform/jobs/lifecycle.h"
-#include "platform/jobs/scheduler.h"
 
 namespace clary::platform {
 namespace {
@@ -14,47 +12,20 @@ using namespace std::chrono_literals;
 
 fs::path lock_of(const DataFolder& folder, int64_t id) { return folder.job(id).replace_extension(".lock"); }
 
-// A failure, such as a full disk, is logged once and tried again.
-template <class Action>
-void surviving(std::string& last_failure, const Action& action) {
-  try {
-    action();
-    last_failure.clear();
-  } catch (const std::exception& error) {
-    if (std::exchange(last_failure, error.what()) != error.what()) log::warning("{}", error.what());
-  }
-}
-
 }  // namespace
 
-Reconciler::Reconciler(Platform& platform)
+Reconciler::Reconciler(Platform& platform, Ledger& ledger)
     : platform_(platform),
+      ledger_(ledger),
       settings_(read_settings(platform.folder.settings_file())),
-      thread_([this](const std::stop_token& stop) { run(stop); }),
-      collector_([this](const std::stop_token& stop) {
-        for (std::string failure; !stop.stop_requested();) {
-          surviving(failure, [this] { platform_.objects.collect_garbage(); });
-          std::unique_lock lock(mutex_);
-          std::condition_variable_any().wait_for(lock, stop, 1h, [] { return false; });
-        }
-      }) {}
-
-void Reconciler::wake() {
-  const std::scoped_lock lock(mutex_);
-  has_news_ = true;
-  woken_.notify_one();
-}
-
-void Reconciler::run(const std::stop_token& stop) {
-  for (std::string failure; !stop.stop_requested();) {
-    bool busy = true;
-    surviving(failure, [&] { busy = reconcile(); });
-    std::unique_lock lock(mutex_);
-    // A long queue takes longer to read, and so is read less often.
-    woken_.wait_for(lock, stop, busy ? 50ms + 100us * std::ssize(instances_) : 60s,
-                    [this] { return std::exchange(has_news_, false); });
-  }
-}
+      // A long queue takes longer to read, and so is read less often.
+      loop_([this] { return reconcile() ? 50ms + 100us * std::ssize(instances_) : 60s; }),
+      collector_(
+          [this] {
+            platform_.objects.collect_garbage();
+            return 1h;
+          },
+          1h) {}
 
 void Reconciler::refresh_settings() {
   try {
@@ -66,7 +37,7 @@ void Reconciler::refresh_settings() {
 
 Resources Reconciler::reservation_of(const JobSummary& job) {
   if (!instances_.contains(job.id)) {
-    const JobSpec spec = parse_job_spec(platform_.jobs.get(job.name).request);
+    const JobSpec spec = parse_job_spec(job.kind, platform_.jobs.get(job.kind, job.name).request);
     instances_[job.id] = {spec.instance_type, spec.instance_count};
     refresh_settings();
   }
@@ -97,7 +68,7 @@ bool Reconciler::reconcile() {
     }
   }
   remove_leftovers(active);
-  for (const size_t index : admit(capacity_of(settings_), running, waiting))
+  for (const size_t index : ledger_.admit_jobs(capacity_of(settings_), running, waiting))
     launch(*queue[index], waiting[index]);
   return !active.empty() || !supervisors_.empty();
 }
@@ -108,12 +79,12 @@ void Reconciler::launch(const JobSummary& job, Resources reservation) {
   try {
     // Taken here and handed down, so that there is no moment when a starting job looks abandoned.
     const Descriptor lock = lock_file(lock_of(platform_.folder, job.id), true);
-    supervisors_.emplace_back(
-        Command{.arguments = {own_executable(), "supervise", platform_.folder.path(), job.name,
-                              std::to_string(job.id), std::to_string(reservation.cores)},
-                .folder = "/",
-                .descriptors = {{3, lock.get()}},
-                .detached = true});
+    supervisors_.emplace_back(Command{
+        .arguments = {own_executable(), "supervise", platform_.folder.path(), std::string(job.kind.id),
+                      job.name, std::to_string(job.id), std::to_string(reservation.cores)},
+        .folder = "/",
+        .descriptors = {{3, lock.get()}},
+        .detached = true});
   } catch (const Error& error) {
     end_job(platform_, job.id, failure(fmt::format("InternalServerError: {}", error.what())));
   }

@@ -1,13 +1,12 @@
 #pragma once
 
-#include <condition_variable>
 #include <list>
 #include <set>
-#include <thread>
 
 #include "base/process.h"
+#include "platform/jobs/scheduler.h"
+#include "platform/loop.h"
 #include "platform/platform.h"
-#include "platform/settings.h"
 
 namespace clary::platform {
 
@@ -16,13 +15,12 @@ namespace clary::platform {
 // known by the lock that it holds and not by its process.
 class Reconciler {
  public:
-  explicit Reconciler(Platform& platform);
+  Reconciler(Platform& platform, Ledger& ledger);
 
   // Looks again now. Thread-safe.
-  void wake();
+  void wake() { loop_.wake(); }
 
  private:
-  void run(const std::stop_token& stop);
   // Whether any job has yet to end.
   bool reconcile();
   void refresh_settings();
@@ -31,17 +29,15 @@ class Reconciler {
   void remove_leftovers(const std::vector<JobSummary>& active);
 
   Platform& platform_;
+  Ledger& ledger_;
   Settings settings_;
   // The instance type and count of each active job.
   std::map<int64_t, std::pair<std::string, int>> instances_;
   std::list<Process> supervisors_;
   // A supervisor that ends without claiming its job is not started again.
   std::set<int64_t> launched_;
-  std::mutex mutex_;
-  std::condition_variable_any woken_;
-  bool has_news_ = false;
-  std::jthread thread_;
-  std::jthread collector_;
+  Loop loop_;
+  Loop collector_;
 };
 
 }  // namespace clary::platform

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/machine.h"
 
@@ -61,6 +62,33 @@ std::vector<size_t> admit(Resources capacity, std::span<const Resources> running
     admitted.push_back(index);
   }
   return admitted;
+}
+
+std::vector<size_t> Ledger::admit_jobs(Resources capacity, std::vector<Resources> running,
+                                       std::span<const Resources> waiting) {
+  const std::scoped_lock lock(mutex_);
+  jobs_gb_ = 0;
+  for (const Resources& job : running) jobs_gb_ += job.memory_gb;
+  running.push_back({0, others_gb_});
+  std::vector<size_t> admitted = admit(capacity, running, waiting);
+  for (const size_t index : admitted) jobs_gb_ += waiting[index].memory_gb;
+  return admitted;
+}
+
+std::shared_ptr<void> Ledger::reserve_memory(Resources capacity, double memory_gb) {
+  // In whole MiB, which add up without rounding.
+  const Resources wanted{
+      0,
+      std::floor(1024 * std::min(memory_gb, capacity.memory_gb * (1 - most_memory_for_one_job) / 2)) / 1024};
+  const std::scoped_lock lock(mutex_);
+  // Jobs may fill the machine between them, but never keep endpoints out of the share that is left for them.
+  const Resources used{0, std::min(jobs_gb_, most_memory_for_one_job * capacity.memory_gb) + others_gb_};
+  if (admit(capacity, {&used, 1}, {&wanted, 1}).empty()) return nullptr;
+  others_gb_ += wanted.memory_gb;
+  return {this, [wanted](Ledger* ledger) {
+            const std::scoped_lock release_lock(ledger->mutex_);
+            ledger->others_gb_ -= wanted.memory_gb;
+          }};
 }
 
 }  // namespace clary::platform

@@ -14,11 +14,6 @@ namespace {
 
 constexpr size_t max_manifest_bytes = 256 << 20;
 
-struct Download {
-  Location object;
-  std::string relative_path;
-};
-
 void download_object(ObjectStore& objects, const Location& object, const fs::path& path,
                      const Heartbeat& heartbeat) {
   std::error_code error;
@@ -106,14 +101,18 @@ std::vector<ObjectInfo> list_all(ObjectStore& objects, const Location& prefix) {
   return all;
 }
 
-void download_channel(ObjectStore& objects, const Channel& channel, int shard, int shards,
-                      const fs::path& folder, const Heartbeat& heartbeat) {
+std::vector<Download> objects_of(ObjectStore& objects, const Channel& channel) {
   std::vector<Download> downloads =
       (channel.is_manifest ? objects_in_manifest : objects_under)(objects, channel.source);
+  std::erase_if(downloads, [](const Download& download) { return download.object.key.ends_with('/'); });
+  return downloads;
+}
+
+void download_channel(ObjectStore& objects, const Channel& channel, int shard, int shards,
+                      const fs::path& folder, const Heartbeat& heartbeat) {
+  std::vector<Download> downloads = objects_of(objects, channel);
   int index = 0;
-  std::erase_if(downloads, [&](const Download& download) {
-    return download.object.key.ends_with('/') || (channel.is_sharded && index++ % shards != shard);
-  });
+  std::erase_if(downloads, [&](const Download&) { return channel.is_sharded && index++ % shards != shard; });
   download_all(objects, downloads, folder, heartbeat);
 }
 
@@ -122,8 +121,15 @@ void download_archive(ObjectStore& objects, const Location& archive, const fs::p
   const fs::path copy =
       folder.parent_path() / archive.key.substr(archive.key.rfind('/') + 1).append(".download");
   download_object(objects, archive, copy, heartbeat);
-  // A source folder often brings its repository's history along.
-  extract_archive(copy, folder, {.max_members = 200'000});
+  try {
+    // A source folder often brings its repository's history along.
+    extract_archive(copy, folder, {.max_members = 200'000});
+  } catch (const InputError& error) {
+    // The user knows it by its URI.
+    const std::string_view message = error.what();
+    if (!message.starts_with(copy.string())) throw;
+    throw InputError("{}{}", archive.uri(), message.substr(copy.string().size()));
+  }
   fs::remove(copy);
 }
 

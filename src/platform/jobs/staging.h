@@ -13,6 +13,14 @@ using Heartbeat = std::function<void()>;
 
 std::vector<ObjectInfo> list_all(ObjectStore& objects, const Location& prefix);
 
+struct Download {
+  Location object;
+  std::string relative_path;
+};
+
+// The files of a channel, in order.
+std::vector<Download> objects_of(ObjectStore& objects, const Channel& channel);
+
 // `shard` of `shards` applies to a sharded channel. A key that would leave `folder` is an InputError.
 void download_channel(ObjectStore& objects, const Channel& channel, int shard, int shards,
                       const fs::path& folder, const Heartbeat& heartbeat);

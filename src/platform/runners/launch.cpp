@@ -11,13 +11,15 @@
 
 #include "base/error.h"
 #include "base/json.h"
+#include "platform/runners/relay.h"
 #include "platform/runners/termination.h"
 
 namespace clary::platform {
 namespace {
 
 Launch parse_launch(const json::object& stored) {
-  Launch launch{.folder = stored.at("folder").as_string().c_str()};
+  Launch launch{.folder = stored.at("folder").as_string().c_str(),
+                .relayed_port = stored.at("relayed_port").to_number<int>()};
   for (const auto& [name, value] : stored.at("variables").as_object())
     launch.variables[name] = value.as_string();
   for (const json::value& step : stored.at("steps").as_array()) {
@@ -75,8 +77,10 @@ std::string serialize(const Launch& launch) {
   for (const Step& step : launch.steps) steps.emplace_back(json::array(step.begin(), step.end()));
   json::object variables;
   for (const auto& [name, value] : launch.variables) variables[name] = value;
-  return to_json(
-      json::object{{"steps", steps}, {"folder", launch.folder.string()}, {"variables", variables}});
+  return to_json(json::object{{"steps", steps},
+                              {"folder", launch.folder.string()},
+                              {"variables", variables},
+                              {"relayed_port", launch.relayed_port}});
 }
 
 int run_sandbox_init(const fs::path& file) {
@@ -87,6 +91,7 @@ int run_sandbox_init(const fs::path& file) {
   // The server keeps its own files private; a job gets the usual mask.
   umask(S_IWGRP | S_IWOTH);
   Init init;
+  if (launch.relayed_port != 0) start_relay(sandboxed_socket, launch.relayed_port);
   int exit_code = 0;
   for (const Step& step : launch.steps) {
     const Process process(

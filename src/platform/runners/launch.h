@@ -10,6 +10,9 @@ namespace clary::platform {
 // Where a sandbox sees this program.
 inline constexpr const char* sandboxed_clary = "/run/clary/bin/clary";
 
+// Where a sandbox that serves a model is reached.
+inline constexpr const char* sandboxed_socket = "/run/clary/serve/socket";
+
 using Step = std::vector<std::string>;
 
 // Commands to run one after another, until one fails.
@@ -17,6 +20,8 @@ struct Launch {
   std::vector<Step> steps;
   fs::path folder;
   Variables variables;
+  // If not 0, connections to `sandboxed_socket` are passed on to this port.
+  int relayed_port = 0;
 };
 
 std::string serialize(const Launch& launch);
