@@ -10,7 +10,7 @@ void stage_model(Platform& platform, const ModelSpec& model, const fs::path& fol
   const Image image = identify_image(model.image, read_settings(platform.folder.settings_file()));
   const fs::path unpacked = folder.parent_path() / "unpacked";
   fs::create_directories(unpacked);
-  if (model.data)
+  if (model.data && (model.data_is_archive || platform.objects.has_bucket(model.data->bucket)))
     (model.data_is_archive ? download_archive : download_folder)(platform.objects, *model.data, unpacked,
                                                                  heartbeat);
   const std::optional<Location> code = image.has_command() ? std::nullopt : model.code_archive();

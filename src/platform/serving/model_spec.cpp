@@ -5,6 +5,7 @@ namespace {
 
 void read_data(Fields& container, ModelSpec& spec) {
   if (container.has("ModelDataUrl")) spec.data = location_of(container, "ModelDataUrl");
+  spec.data_is_archive = spec.data && !spec.data->key.ends_with('/');
   if (!container.has("ModelDataSource")) return;
   if (spec.data) container.fail("ModelDataSource", "cannot be given with ModelDataUrl");
   Fields source = container.object("ModelDataSource").object("S3DataSource");
@@ -47,12 +48,11 @@ ModelSpec parse_model_spec(Fields request) {
 void create_model(Platform& platform, json::object request) {
   const Tags tags = take_tags(request);
   const ModelSpec spec = parse_model_spec(Fields(request));
-  if (spec.data) {
-    // SDK v3 names an empty folder for a model that the container fetches.
-    const bool exists = platform.objects.has_bucket(spec.data->bucket) &&
-                        (!spec.data_is_archive || platform.objects.find(*spec.data));
-    if (!exists) throw InputError("Could not find model data at {}.", spec.data->uri());
-  }
+  // A folder may be empty, or not there at all: SDK v3 names one for a model that the container fetches.
+  const bool must_exist = spec.data && (spec.data_is_archive || !spec.variables.contains("HF_MODEL_ID"));
+  if (must_exist && (!platform.objects.has_bucket(spec.data->bucket) ||
+                     (spec.data_is_archive && !platform.objects.find(*spec.data))))
+    throw InputError("Could not find model data at {}.", spec.data->uri());
   platform.resources.create(kinds::model, spec.name, "", request, tags);
 }
 
