@@ -27,7 +27,7 @@ function(clary_layer name)
   target_link_libraries(clary_${name} ${ARGN})
 endfunction()
 
-set(CLARY_LAYERS base net text data kernels nn models train compile serve platform api cli)
+set(CLARY_LAYERS base net html text data debug kernels nn models train compile serve platform api cli)
 foreach(layer IN LISTS CLARY_LAYERS)
   add_subdirectory(src/${layer})
 endforeach()

@@ -1,0 +1,1 @@
+clary_layer(html PUBLIC clary_base)
