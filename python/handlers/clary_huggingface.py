@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import re
 from typing import Any, Dict, Optional, Tuple
 
 import clary_pytorch as base
@@ -10,6 +11,8 @@ from clary_context import StartError, server_error, written_bytes
 
 IMAGE_TYPES = {"image/" + kind: kind.upper() for kind in ("jpeg", "png", "tiff", "bmp", "gif", "webp")}
 IMAGE_TYPES["image/x-image"] = "PNG"
+# What curl and the SageMaker SDK send when they are told nothing.
+UNSTATED_TYPES = ("application/x-www-form-urlencoded", "application/octet-stream")
 
 TASK_OF_ARCHITECTURE_ENDING: Any = [
     ("TapasForQuestionAnswering", "table-question-answering"),
@@ -44,6 +47,12 @@ def task_of(model_dir: str) -> str:
         raise StartError(f"there is no model_fn, and {model_dir} has no config.json")
     with open(path, encoding="utf-8") as file:
         architecture = (json.load(file).get("architectures") or ["this model"])[0]
+    # An embedder may name a head whose weights it lacks, and the pipeline would make those up.
+    if os.path.exists(os.path.join(model_dir, "modules.json")) and "Classification" not in architecture:
+        raise StartError(
+            "this is a sentence-transformers model, which no pipeline pools. Load it in a model_fn, "
+            "or set HF_TASK or --task to feature-extraction for a vector a token."
+        )
     for ending, task in TASK_OF_ARCHITECTURE_ENDING:
         if architecture.endswith(ending):
             return task
@@ -68,13 +77,20 @@ def decode_csv(text: str) -> Dict[str, Any]:
     table = csv.DictReader(io.StringIO(text))
     if not {"inputs", "question", "context"}.intersection(table.fieldnames or []):
         raise ValueError("The CSV needs a header with the column inputs, or question and context.")
-    return {"inputs": [row.get("inputs", row) for row in table]}
+    rows = list(table)
+    if any(None in row for row in rows):
+        raise ValueError("A row of the CSV has more cells than its header. Quote a text that has commas.")
+    return {"inputs": [row.get("inputs", row) for row in rows]}
 
 
 def input_fn(body: Any, content_type: Optional[str] = base.JSON) -> Any:
     kind = base.media_type(content_type)
+    if not content_type or kind in UNSTATED_TYPES:
+        kind = base.JSON if re.match(r'\s*({|\[\s*["{[\d-])', base.as_text(body)) else "text/plain"
     if kind == base.JSON:
-        return json.loads(body)
+        return json.loads(base.as_text(body))
+    if kind == "text/plain":
+        return {"inputs": base.as_text(body)}
     if kind == base.CSV:
         return decode_csv(base.as_text(body))
     if kind in IMAGE_TYPES:
@@ -113,6 +129,8 @@ def encode(value: Any, accept_type: str = base.JSON) -> Any:
         import csv
 
         rows = [value] if isinstance(value, dict) else list(value)
+        if not all(isinstance(row, dict) for row in rows):
+            raise ValueError("This answer is not one table, so it cannot be CSV. Accept application/json.")
         text = io.StringIO()
         writer = csv.DictWriter(text, rows[0] if rows else [])
         writer.writeheader()

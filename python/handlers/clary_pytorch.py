@@ -43,7 +43,7 @@ def first_accepted(accept: str, offered: Any) -> str:
 
 
 def as_text(body: Any) -> str:
-    return body if isinstance(body, str) else body.decode()
+    return (body if isinstance(body, str) else body.decode()).lstrip("\ufeff")
 
 
 def decode(body: Any, content_type: Optional[str]) -> Any:
@@ -51,7 +51,7 @@ def decode(body: Any, content_type: Optional[str]) -> Any:
 
     kind = media_type(content_type)
     if kind == JSON:
-        return numpy.array(json.loads(body))
+        return numpy.array(json.loads(as_text(body)))
     if kind == CSV:
         return numpy.genfromtxt(io.StringIO(as_text(body)), dtype=None, delimiter=",", encoding="utf-8")
     if kind == NPY:

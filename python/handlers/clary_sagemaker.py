@@ -1,10 +1,11 @@
 """Calls a script's model_fn, input_fn, predict_fn and output_fn as the inference toolkits do."""
 
+import importlib.machinery
 import importlib.util
 import inspect
 import os
+import re
 import sys
-import types
 from typing import Any, Callable, Dict, List, Optional
 
 import clary_huggingface as huggingface
@@ -19,10 +20,14 @@ def stand_in(package: str, **modules: Dict[str, Any]) -> None:
     """Lets scripts import these parts of a toolkit that the image would have had."""
     if importlib.util.find_spec(package):
         return
-    parent = sys.modules[package] = types.ModuleType(package)
-    parent.__path__ = []
+
+    def add_module(name: str) -> Any:
+        spec = importlib.machinery.ModuleSpec(name, None, is_package=name == package)
+        return sys.modules.setdefault(name, importlib.util.module_from_spec(spec))
+
+    parent = add_module(package)
     for name, members in modules.items():
-        module = sys.modules[f"{package}.{name}"] = types.ModuleType(f"{package}.{name}")
+        module = add_module(f"{package}.{name}")
         vars(module).update(members)
         setattr(parent, name, module)
 
@@ -70,6 +75,7 @@ def with_context(name: str, function: Callable[..., Any], count: int, context: C
 class Handler:
     def __init__(self, settings: Dict[str, Any], context: Context) -> None:
         self.is_pytorch = settings["toolkit"] == "pytorch"
+        self.toolkit_was_named = settings["toolkit_was_named"]
         defaults = pytorch if self.is_pytorch else huggingface
         self.describe_error = defaults.describe_error
         self.default_accept = os.environ.get("SAGEMAKER_DEFAULT_INVOCATIONS_ACCEPT") or pytorch.JSON
@@ -98,6 +104,14 @@ class Handler:
         if warm_up and self.is_pytorch:
             warm_up(model_dir, self.model)
 
+    def has_content_type(self, result: Any) -> bool:
+        if not isinstance(result, tuple):
+            return False
+        if self.is_pytorch or self.toolkit_was_named:
+            return self.is_pytorch
+        # Scripts for the PyTorch image often load a Hugging Face model.
+        return len(result) == 2 and bool(re.match("(application|text|image|audio)/", str(result[1])))
+
     def answer(self, exchange: Exchange, body: Any, fields: Optional[List[Any]]) -> Any:
         content_type = exchange.get_request_property("Content-Type")
         accept = exchange.get_request_property("Accept")
@@ -109,7 +123,7 @@ class Handler:
             result = self.transform(self.model, body, content_type, accept)
         else:
             result = self.write(self.predict(self.read(body, content_type), self.model), accept)
-        if self.is_pytorch and isinstance(result, tuple):
+        if self.has_content_type(result):
             exchange.response_headers["content-type"] = result[1]
             return result[0]
         exchange.response_headers.setdefault("content-type", accept)

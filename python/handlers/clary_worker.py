@@ -33,8 +33,12 @@ def prepare_process(settings: Dict[str, Any]) -> None:
     faulthandler.register(signal.SIGUSR1, all_threads=False)
     level = os.environ.get("SAGEMAKER_CONTAINER_LOG_LEVEL", "")
     logging.basicConfig(format="%(message)s", level=int(level) if level.isdigit() else logging.INFO)
-    logging.getLogger("httpx").setLevel(logging.WARNING)
+    for hub_client in ("httpx", "httpx2"):
+        logging.getLogger(hub_client).setLevel(logging.WARNING)
     sys.path[:0] = settings["import_path"]
+    # For the programs that the script starts.
+    folders = [*settings["import_path"], os.environ.get("PYTHONPATH")]
+    os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, folders))
 
 
 def message(status: int, headers: Dict[str, Any], body: bytes) -> bytes:

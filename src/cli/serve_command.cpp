@@ -18,6 +18,7 @@ using serve::torchserve::ModelStore;
 struct StartupModel {
   serve::ModelRequest request;
   std::string given;
+  std::shared_ptr<serve::Served> loaded;
 };
 
 // Also completes `server`, which depends on whether this is a container.
@@ -52,10 +53,16 @@ bool stop_is_pending() {
   return sigismember(&pending, SIGINT) == 1 || sigismember(&pending, SIGTERM) == 1;
 }
 
+std::shared_ptr<serve::Served> load(serve::Endpoint& endpoint, const StartupModel& wanted,
+                                    const serve::LoadOptions& loading) {
+  return serve::load_model(wanted.request, loading, endpoint.catalog(), endpoint.batcher());
+}
+
 void add_model(serve::Endpoint& endpoint, const StartupModel& wanted, const serve::LoadOptions& loading) {
   try {
+    loading.on_wait();
     const std::shared_ptr<serve::Served> model =
-        serve::load_model(wanted.request, loading, endpoint.catalog(), endpoint.batcher());
+        wanted.loaded ? wanted.loaded : load(endpoint, wanted, loading);
     model->reference = wanted.given;
     model->backend->scale(loading.workers.value_or(serve::default_workers()), true);
     endpoint.catalog().add(model);
@@ -70,7 +77,7 @@ void serve(const ServeOptions& options) {
   // These threads also tokenize, so there are two even on one core: /ping must not wait for a long text.
   net::ServerOptions main_port{
       .port = 8080, .socket_path = options.socket_path, .threads = std::max(2, kernels::cpu_threads() / 4)};
-  const std::vector<StartupModel> models = startup_models(options, main_port);
+  std::vector<StartupModel> models = startup_models(options, main_port);
   // It listens only once it is ready, but a busy port should not wait for that.
   if (options.socket_path.empty()) net::HttpServer(main_port, net::Handler()).port();
 
@@ -91,12 +98,15 @@ void serve(const ServeOptions& options) {
   }
 
   serve::Endpoint endpoint(options.batching);
-  for (const StartupModel& model : models) {
-    // While the engine loads, a signal may simply end the process.
+  // Only a signal can end a download, so those come first, while there are no unpacked files to leave behind.
+  for (StartupModel& model : models) {
+    if (std::error_code unreadable; fs::exists(model.request.reference, unreadable)) continue;
     signals.allow(true);
-    add_model(endpoint, model, loading);
+    model.loaded = load(endpoint, model, loading);
   }
   signals.allow(false);
+  // Emptied, so that the catalog alone holds each model.
+  for (const StartupModel& model : std::exchange(models, {})) add_model(endpoint, model, loading);
 
   std::optional<serve::torchserve::Management> management;
   std::list<net::HttpServer> servers;

@@ -2,7 +2,6 @@
 
 #include <exception>
 #include <functional>
-#include <string_view>
 #include <vector>
 
 #include "base/time.h"
@@ -60,7 +59,7 @@ class Backend {
   virtual ~Backend() = default;
 
   virtual Kind kind() const = 0;
-  virtual bool answers(std::string_view path) const = 0;
+  virtual bool answers(Dialect dialect) const = 0;
   virtual BackendState state() const = 0;
 
   // Throws for a call that it refuses: RequestError 429 when its queue is full.

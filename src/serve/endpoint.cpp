@@ -37,7 +37,26 @@ bool reads(const net::Request& request) { return request.method == "GET" || requ
 std::string names_of(const std::vector<ModelHandle>& models) {
   std::string names;
   for (const ModelHandle& model : models) names += (names.empty() ? "" : ", ") + model->name;
-  return names.empty() ? "none" : names;
+  return names;
+}
+
+// Null if none suits. Clients must name a model, so any name will do while only one suits. Among several,
+// a guess would give plausible wrong numbers.
+ModelHandle preferred_model(const std::vector<ModelHandle>& models, const Preference& preference,
+                            std::string_view path) {
+  std::vector<ModelHandle> suited = models;
+  std::erase_if(suited,
+                [&](const ModelHandle& model) { return !model->backend->answers(preference.dialect); });
+  if (suited.empty()) return nullptr;
+  if (preference.model.empty()) return suited[0];
+  const auto is_named = [&](const ModelHandle& model) {
+    return model->name == preference.model || model->hub_id == preference.model;
+  };
+  if (const auto found = std::ranges::find_if(suited, is_named); found != suited.end()) return *found;
+  const bool exists = std::ranges::any_of(models, is_named);
+  if (suited.size() == 1 && !exists) return suited[0];
+  throw RequestError(exists ? 400 : 404, fmt::format("{} is answered by {}, not \"{}\"", path,
+                                                     names_of(suited), preference.model));
 }
 
 }  // namespace
@@ -96,36 +115,24 @@ net::Response Endpoint::render_metrics() {
 }
 
 ModelHandle Endpoint::target_of(const net::Request& request) const {
-  const std::string_view wanted = request.header("X-Amzn-SageMaker-Target-Model");
-  const std::vector<ModelHandle> models = catalog_.defaults();
+  std::vector<ModelHandle> models = catalog_.defaults();
   if (models.empty()) throw RequestError(404, "no model is registered");
-  const auto found = wanted.empty() ? models.begin() : std::ranges::find(models, wanted, &Served::name);
-  if (found != models.end()) return *found;
-  throw RequestError(404,
-                     fmt::format("no model is called \"{}\"; this server has: {}", wanted, names_of(models)));
-}
-
-// Clients must name a model, so any name will do while only one suits. Among several, a guess would give
-// plausible wrong numbers.
-ModelHandle Endpoint::model_for_route(const net::Request& request) const {
-  const std::vector<ModelHandle> models = catalog_.defaults();
-  std::vector<ModelHandle> suited = models;
-  std::erase_if(suited, [&](const ModelHandle& model) { return !model->backend->answers(request.path); });
-  if (suited.empty()) {
-    throw RequestError(400,
-                       fmt::format("{} needs a model for that task on the native engine; this server has: {}",
-                                   request.path, names_of(models)));
+  if (const std::string_view name = request.header("X-Amzn-SageMaker-Target-Model"); !name.empty()) {
+    const auto found = std::ranges::find(models, name, &Served::name);
+    if (found == models.end()) {
+      throw RequestError(
+          404, fmt::format("no model is called \"{}\"; this server has: {}", name, names_of(models)));
+    }
+    models = {*found};
   }
-  const std::string wanted = models.size() > 1 ? requested_model(request) : "";
-  if (wanted.empty()) return suited[0];
-  const auto is_named = [&](const ModelHandle& model) {
-    return model->name == wanted || model->hub_id == wanted;
-  };
-  if (const auto found = std::ranges::find_if(suited, is_named); found != suited.end()) return *found;
-  const bool exists = std::ranges::any_of(models, is_named);
-  if (suited.size() == 1 && !exists) return suited[0];
-  throw RequestError(exists ? 400 : 404,
-                     fmt::format("{} is answered by {}, not \"{}\"", request.path, names_of(suited), wanted));
+  const Dialect route = dialect_of(request.path);
+  // A handler's payloads may have any fields.
+  if (route == Dialect::toolkit && models[0]->backend->kind() != Backend::Kind::engine) return models[0];
+  const Preference preference = models.size() > 1 ? preference_of(request) : Preference{route};
+  if (ModelHandle model = preferred_model(models, preference, request.path)) return model;
+  if (route == Dialect::toolkit) return models[0];
+  throw RequestError(400, fmt::format("{} needs a model for that task on the native engine, not {}",
+                                      request.path, names_of(models)));
 }
 
 void Endpoint::invoke(net::Request request, const net::Reply& reply) {
@@ -145,7 +152,7 @@ void Endpoint::invoke(net::Request request, const net::Reply& reply) {
       if (const Backend::Kind kind = model->backend->kind(); kind != Backend::Kind::torchserve_handler)
         torchserve::unwrap_form(request, kind == Backend::Kind::engine);
     } else {
-      model = path == "/invocations" ? target_of(request) : model_for_route(request);
+      model = target_of(request);
     }
     name = model->name;
     const auto done = [this, path, name, version, reply, stopwatch](const Outcome& outcome) {

@@ -28,7 +28,6 @@ class Endpoint {
   net::Response ping() const;
   net::Response render_metrics();
   ModelHandle target_of(const net::Request& request) const;
-  ModelHandle model_for_route(const net::Request& request) const;
   void invoke(net::Request request, const net::Reply& reply);
 
   // Each is used by the threads of those after it.

@@ -21,7 +21,7 @@ class EngineBackend final : public Backend {
       : model_(std::move(model)), batcher_(batcher) {}
 
   Kind kind() const override { return Kind::engine; }
-  bool answers(std::string_view path) const override { return answers_path(*model_, path); }
+  bool answers(Dialect dialect) const override { return answers_dialect(*model_, dialect); }
   // The batcher is the one worker, and it uses every core.
   void scale(int /*workers*/, bool /*wait*/) override {}
 

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "base/unicode.h"
-#include "serve/dialect.h"
 
 namespace clary::serve {
 namespace {
@@ -24,13 +23,25 @@ std::unique_ptr<Codec> read_request(const models::Model& model, const net::Reque
 
 }  // namespace
 
-std::string requested_model(const net::Request& request) {
-  if (dialect_of(request.path) == Dialect::toolkit) return "";
-  return json_member<std::string>(fields_of(request), "model").value_or("");
+Preference preference_of(const net::Request& request) {
+  Dialect dialect = dialect_of(request.path);
+  json::object fields;
+  if (dialect != Dialect::toolkit) {
+    fields = fields_of(request);
+  } else if (request.body.find(R"("input")") != std::string::npos ||
+             request.body.find(R"("query")") != std::string::npos) {
+    try {
+      fields = fields_of(request);
+    } catch (const InputError&) {
+      // It may be JSON Lines, CSV or a text.
+      return {dialect};
+    }
+    dialect = dialect_of_fields(fields);
+  }
+  return {dialect, dialect == Dialect::toolkit ? "" : json_member<std::string>(fields, "model").value_or("")};
 }
 
-bool answers_path(const models::Model& model, std::string_view path) {
-  const Dialect dialect = dialect_of(path);
+bool answers_dialect(const models::Model& model, Dialect dialect) {
   if (dialect == Dialect::rerank) return model.config.ranks();
   return dialect == Dialect::toolkit || model.config.task == models::Task::feature_extraction;
 }

@@ -1,14 +1,21 @@
 #pragma once
 
 #include "serve/codec.h"
+#include "serve/dialect.h"
 
 namespace clary::serve {
 
-// The "model" that the body names on /v1/embeddings, /rerank or /v1/rerank. Empty if there is none.
-std::string requested_model(const net::Request& request);
+// What a request's route and body say about the model to answer it.
+struct Preference {
+  Dialect dialect;
+  // Empty if the body names none, as the toolkit's payloads never do.
+  std::string model;
+};
 
-// Whether the model's task suits the route. Any model suits /invocations.
-bool answers_path(const models::Model& model, std::string_view path);
+Preference preference_of(const net::Request& request);
+
+// Whether the model's task suits these payloads. Any model suits the toolkit's.
+bool answers_dialect(const models::Model& model, Dialect dialect);
 
 // An error in the shape that the route's clients expect.
 net::Response error_for(std::string_view path, int status, std::string_view message);

@@ -170,6 +170,7 @@ class Loader {
                        {"handler", plan.handler},    {"model_dir", files_.folder.string()},
                        {"import_path", import_path}, {"manifest", files_.manifest.value_or(json::object())},
                        {"hub_id", nullptr}};
+    launch.settings["toolkit_was_named"] = options_.toolkit.has_value();
     if (files_.hub_id)
       launch.settings["hub_id"] = json::array{files_.hub_id->repository, files_.hub_id->revision};
     served_->backend = std::make_unique<WorkerPool>(

@@ -5,6 +5,7 @@
 #include "base/unicode.h"
 #include "data/csv.h"
 #include "serve/codec.h"
+#include "serve/dialect.h"
 
 namespace clary::serve {
 namespace {
@@ -207,10 +208,10 @@ std::unique_ptr<Codec> read_toolkit_request(const models::Model& model, const ne
   if (type.empty() || type == "application/json" || type == "application/x-www-form-urlencoded" ||
       type == "application/octet-stream") {
     const json::value document = parse_json(body, body_name);
-    // InvokeEndpoint reaches only this route.
-    if (const json::object* fields = document.if_object(); fields != nullptr && !fields->contains("inputs")) {
-      if (fields->contains("query") && model.config.ranks()) return read_rerank_request(model, *fields);
-      if (fields->contains("input") && model.config.task == models::Task::feature_extraction)
+    if (const json::object* fields = document.if_object()) {
+      const Dialect dialect = dialect_of_fields(*fields);
+      if (dialect == Dialect::rerank && model.config.ranks()) return read_rerank_request(model, *fields);
+      if (dialect == Dialect::openai_embeddings && model.config.task == models::Task::feature_extraction)
         return read_embeddings_request(model, *fields);
     }
     codec->read_json(document);

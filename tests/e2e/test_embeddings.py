@@ -180,6 +180,23 @@ def test_training_an_embedder_gives_a_classifier(embedder, review_file, tmp_path
     assert "no labels to evaluate" in refusal("evaluate", embedder, review_file)
 
 
+def test_every_route_gives_the_model_that_was_asked_for(embedder, elaborate, ranker):
+    with Server(embedder, elaborate, ranker, *FP32) as server:
+        for path in ["/v1/embeddings", "/invocations"]:
+
+            def width(header=None, path=path, **fields):
+                headers = {"X-Amzn-SageMaker-Target-Model": header} if header else {}
+                answer = server.request("POST", path, json.dumps({"input": QUERY, **fields}), headers)
+                return len(answer.json()["data"][0]["embedding"])
+
+            assert width() == width("embedder", model="elaborate") == 32
+            assert width(model="elaborate") == width("elaborate") == 16
+            assert post(server, path, input=QUERY, model="absent").status == 404
+        ranking = {"query": QUERY, "texts": TEXTS}
+        assert post(server, "/invocations", **ranking).json() == post(server, "/rerank", **ranking).json()
+        assert np.shape(server.post('the "query" and "input"', "text/plain").json()) == (1, 32)
+
+
 def test_each_payload_of_an_embedder(embedder, embedding_server):
     server, expected = embedding_server, unit(mean_vectors(embedder))
     assert_close(server.invoke(TEXTS).json(), expected)

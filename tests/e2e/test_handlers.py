@@ -14,7 +14,7 @@ import numpy as np
 import pytest
 from harness import CLARY, clary, refusal
 from serving import Server, wait_for, with_script
-from tiny_models import make_model
+from tiny_models import edit_config, make_embedder, make_model
 
 ATTRIBUTES = "X-Amzn-SageMaker-Custom-Attributes"
 LOAD = "def model_fn(model_dir): return model_dir\n"
@@ -126,6 +126,33 @@ def test_the_hugging_face_toolkit_differs(stages):
         assert server.post("{}", headers={"Accept": "pair"}).json() == ["paired", "text/x-paired"]
 
 
+def test_a_pytorch_script_for_a_hugging_face_model_keeps_its_content_type(classifier, tmp_path):
+    script = LOAD + "def transform_fn(model, body, content_type, accept): return eval(body)"
+    with Server(with_script(shutil.copytree(classifier, tmp_path / "m"), script), "--workers", 1) as server:
+        assert "with the Hugging Face defaults" in server.log
+        answer = server.post("'1,2', 'text/csv'")
+        assert (answer.body, answer.headers["Content-Type"]) == (b"1,2", "text/csv")
+        assert server.post("'label', 'N/A'").json() == ["label", "N/A"]
+
+
+def test_a_script_can_look_for_the_toolkit_and_start_programs_that_import_its_helpers(tmp_path):
+    script = """
+        import importlib.util, subprocess, sys
+        assert importlib.util.find_spec("sagemaker_inference.encoder")
+        assert importlib.util.find_spec("sagemaker_inference")
+        def model_fn(_): return subprocess.check_output([sys.executable, "-m", "helper"])
+        def transform_fn(model, *_): return model
+    """
+    with Server(with_script(tmp_path, script, helper__py="print(7)"), "--workers", 1) as server:
+        assert server.post("").json() == 7
+
+
+def test_an_embedder_is_never_served_through_a_head_that_it_lacks(tmp_path):
+    model = make_embedder(tmp_path / "model", {"pooling_mode": "mean"})
+    edit_config(model, model_type="mpnet", architectures=["MPNetForMaskedLM"])
+    assert "this is a sentence-transformers model" in start_failure(model, "--workers", 1)
+
+
 def test_hugging_face_default_stages(tmp_path):
     script = (
         "def model_fn(_): return lambda inputs, **options: [{'text': text, **options} for text in inputs]"
@@ -135,7 +162,20 @@ def test_hugging_face_default_stages(tmp_path):
         answer = server.post('inputs\n"a,b"\nc', "text/csv", {"Accept": "text/html, text/csv"})
         assert (answer.body, answer.headers["Content-Type"]) == (b'text\r\n"a,b"\r\nc\r\n', "text/csv")
         assert "header" in server.post("a\nb", "text/csv").error()[1]
+        assert server.post("\ufeffinputs\r\n猫\r\n", "text/csv").json() == [{"text": "猫"}]
+        assert "Quote a text" in server.post("inputs\nwarm, but ugly", "text/csv").error()[1]
         assert "text/html is not supported" in server.post("a", "text/html").error()[1]
+
+
+def test_the_hugging_face_defaults_read_what_curl_sends(tmp_path):
+    model = with_script(tmp_path / "m", "def model_fn(_): return lambda inputs: [inputs]")
+    with Server(model, "--toolkit", "huggingface", "--workers", 1) as server:
+        for text in ["猫が好き", "[MASK] is here", '"Warm," she said']:
+            assert server.request("PUT", "/predictions/m", text.encode()).json() == [text]
+        assert server.post("{a}", "text/plain").json() == ["{a}"]
+        for content_type in ["application/json", "application/x-www-form-urlencoded"]:
+            assert server.post('\ufeff{"inputs": "a"}', content_type).json() == ["a"]
+        assert "not one table" in server.post("[[1]]", headers={"Accept": "text/csv"}).error()[1]
 
 
 def npy(array):
@@ -191,6 +231,17 @@ def test_a_hung_start_fails_and_a_signal_ends_it(tmp_path):
         assert not (tmp_path / "socket").exists()
         process.send_signal(signal.SIGTERM)
         assert "told to stop" in process.communicate(timeout=10)[1]
+
+
+def test_a_signal_during_loading_leaves_no_unpacked_model(classifier, tmp_path):
+    model = shutil.copytree(classifier, tmp_path / "model")
+    (model / "padding").write_bytes(bytes(30 << 20))
+    (scratch := tmp_path / "scratch").mkdir()
+    command = [CLARY, "serve", pack(model, tmp_path / "a.tar.gz", "."), classifier, "--port", "0"]
+    with subprocess.Popen(command, env=os.environ | {"TMPDIR": str(scratch)}) as process:
+        wait_for(lambda: list(scratch.iterdir()))
+        process.send_signal(signal.SIGINT)
+    assert not list(scratch.iterdir())
 
 
 def test_the_choice_between_the_engine_and_python(classifier, tmp_path):

@@ -21,7 +21,7 @@ class WorkerPool final : public Backend {
   ~WorkerPool() override;
 
   Kind kind() const override { return kind_; }
-  bool answers(std::string_view path) const override { return path == "/invocations"; }
+  bool answers(Dialect dialect) const override { return dialect == Dialect::toolkit; }
   BackendState state() const override;
   void submit(Call call) override;
   void scale(int workers, bool wait) override;
