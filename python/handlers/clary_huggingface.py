@@ -78,8 +78,8 @@ def decode_csv(text: str) -> Dict[str, Any]:
     if not {"inputs", "question", "context"}.intersection(table.fieldnames or []):
         raise ValueError("The CSV needs a header with the column inputs, or question and context.")
     rows = list(table)
-    if any(None in row for row in rows):
-        raise ValueError("A row of the CSV has more cells than its header. Quote a text that has commas.")
+    if any(None in row or None in row.values() for row in rows):
+        raise ValueError("A row and the CSV's header differ in length. Quote a text that has commas.")
     return {"inputs": [row.get("inputs", row) for row in rows]}
 
 

@@ -39,7 +39,8 @@ ModelFiles::ModelFiles(const std::string& reference) {
     extract_zip(reference, unpacked->path());
     folder = unpacked->path();
     owner = unpacked;
-  } else if (!is_local && (hub_id = models::parse_hub_id(reference))) {
+  } else if (const auto id = models::parse_hub_id(reference); id && !is_local) {
+    hub_id = id;
     return;
   } else {
     const auto source = std::make_shared<models::ModelSource>(reference);

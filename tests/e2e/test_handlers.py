@@ -164,6 +164,7 @@ def test_hugging_face_default_stages(tmp_path):
         assert "header" in server.post("a\nb", "text/csv").error()[1]
         assert server.post("\ufeffinputs\r\n猫\r\n", "text/csv").json() == [{"text": "猫"}]
         assert "Quote a text" in server.post("inputs\nwarm, but ugly", "text/csv").error()[1]
+        assert "differ in length" in server.post("id,inputs\n1", "text/csv").error()[1]
         assert "text/html is not supported" in server.post("a", "text/html").error()[1]
 
 
