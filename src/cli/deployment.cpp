@@ -182,7 +182,7 @@ void deploy(const DeployOptions& options) {
   try {
     create_config(server, options, id);
     server.call_on(kinds::endpoint, before ? "Update" : "Create", name, {{"EndpointConfigName", id}});
-  } catch (const InputError&) {
+  } catch (const std::exception&) {
     remove_deployment(server, options.data_folder, id);
     throw;
   }

@@ -33,6 +33,8 @@ std::string body_of(const InvokeOptions& options) {
   if (!options.file.empty()) return read_file(options.file);
   for (const std::string& text : options.texts) require_utf8(text, "a text");
   const std::string& first = options.texts[0];
+  if (options.texts.size() > 1 && !options.content_type.empty() && options.content_type != "application/json")
+    throw InputError("several texts are sent as JSON; with --content-type, give one text or --input");
   if (options.texts.size() > 1)
     return to_json(json::object{{"inputs", json::array(options.texts.begin(), options.texts.end())}});
   return !options.content_type.empty() || first.starts_with('{') ? first

@@ -31,6 +31,8 @@ using Socket = asio::local::stream_protocol::socket;
 using namespace std::chrono_literals;
 
 constexpr size_t max_idle_connections = 64;
+// Under any server's own limit (gunicorn's is 2 s), so that it never closes a connection as a call arrives.
+constexpr auto max_idle_time = 1s;
 
 }  // namespace
 
@@ -40,7 +42,8 @@ struct SocketClient::Pool {
 
   fs::path path;
   asio::io_context io{1};
-  std::vector<Socket> idle;
+  // Oldest first.
+  std::vector<std::pair<Socket, Clock::time_point>> idle;
   std::list<std::shared_ptr<Exchange>> active;
   // One for all calls: a timer each would cost system calls on every request.
   asio::steady_timer sweep_timer{io};
@@ -57,8 +60,9 @@ class SocketClient::Exchange : public std::enable_shared_from_this<Exchange> {
   void start() {
     place_ = pool_.active.insert(pool_.active.end(), shared_from_this());
     pool_.sweep_later();
-    if (pool_.idle.empty()) return connect(Kind::unreachable);
-    socket_ = std::move(pool_.idle.back());
+    if (!pool_.idle.empty() && Clock::now() - pool_.idle.back().second > max_idle_time) pool_.idle.clear();
+    if (pool_.idle.empty()) return connect();
+    socket_ = std::move(pool_.idle.back().first);
     pool_.idle.pop_back();
     may_be_stale_ = true;
     transmit();
@@ -70,15 +74,15 @@ class SocketClient::Exchange : public std::enable_shared_from_this<Exchange> {
   }
 
  private:
-  void connect(Kind if_refused) {
+  void connect() {
     // Through a descriptor, because an address holds only 107 bytes.
     const Descriptor file(open(pool_.path.c_str(), O_PATH | O_NOFOLLOW | O_CLOEXEC));
     const asio::local::stream_protocol::endpoint address(fmt::format("/proc/self/fd/{}", file.get()));
     Descriptor opened(::socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
-    if (::connect(opened.get(), address.data(), address.size()) != 0) return finish(if_refused);
+    if (::connect(opened.get(), address.data(), address.size()) != 0) return finish(Kind::unreachable);
     error_code error;
     error = socket_.assign({}, fcntl(opened.get(), F_DUPFD_CLOEXEC, 0), error);
-    error ? finish(if_refused) : transmit();
+    error ? finish(Kind::unreachable) : transmit();
   }
 
   // It reads while it writes, because a server may refuse a body before taking all of it.
@@ -88,9 +92,7 @@ class SocketClient::Exchange : public std::enable_shared_from_this<Exchange> {
     asio::async_write(socket_,
                       std::array{asio::buffer(std::as_const(head_)), asio::buffer(call_->request.body)},
                       [self = shared_from_this(), attempt = ++attempts_](error_code error, size_t) {
-                        if (attempt != self->attempts_) return;
-                        self->is_sent_ = !error;
-                        self->is_undelivered_ = static_cast<bool>(error);
+                        if (attempt == self->attempts_) self->is_sent_ = !error;
                       });
     read_more();
   }
@@ -104,16 +106,17 @@ class SocketClient::Exchange : public std::enable_shared_from_this<Exchange> {
   void read_more() {
     socket_.async_read_some(asio::buffer(block_),
                             [self = shared_from_this()](error_code error, size_t count) {
-                              if (self->done_) error ? self->on_end() : self->on_bytes(count);
+                              if (self->done_) error ? self->on_end(error) : self->on_bytes(count);
                             });
   }
 
-  void on_end() {
+  void on_end(error_code cause) {
     error_code error;
-    // The server may have closed the connection while it was idle.
-    if (std::exchange(may_be_stale_, false)) {
+    // The server may have closed the connection while it was idle. A request that it has read is never
+    // sent again, since that may be what killed it; a Unix socket is reset only if some of it was unread.
+    if (std::exchange(may_be_stale_, false) && (!is_sent_ || cause == asio::error::connection_reset)) {
       error = socket_.close(error);
-      return connect(is_undelivered_ ? Kind::unreachable : Kind::broken);
+      return connect();
     }
     if (!parser_->is_header_done()) return finish(Kind::broken);
     parser_->put_eof(error);
@@ -138,7 +141,8 @@ class SocketClient::Exchange : public std::enable_shared_from_this<Exchange> {
     SocketResult result{kind};
     if (kind == Kind::answered) {
       const bool is_reusable = is_sent_ && input_.empty() && parser_->keep_alive();
-      if (is_reusable && pool_.idle.size() < max_idle_connections) pool_.idle.push_back(std::move(socket_));
+      if (is_reusable && pool_.idle.size() < max_idle_connections)
+        pool_.idle.emplace_back(std::move(socket_), Clock::now());
       auto& message = parser_->get();
       result.response = {.status = static_cast<int>(message.result_int()),
                          .content_type = std::string(message[http::field::content_type]),
@@ -162,7 +166,6 @@ class SocketClient::Exchange : public std::enable_shared_from_this<Exchange> {
   int attempts_ = 0;
   bool may_be_stale_ = false;
   bool is_sent_ = false;
-  bool is_undelivered_ = false;
   std::array<char, 16384> block_;
   std::string input_;
   std::optional<http::response_parser<http::string_body>> parser_;

@@ -237,7 +237,7 @@ def test_an_inferentia_target_compiles_for_this_machine_and_deploys(aws, classif
         "data": aws.put("sample/reviews.jsonl", review_file.read_bytes()),
         "min_agreement": 0.95,
     }
-    job = compile_archive(aws, files_of(classifier), CompilerOptions=json.dumps(options))
+    job = compile_archive(aws, files_of(classifier), CompilerOptions=f"\n{json.dumps(options)}\n")
     assert (job["CompilationJobStatus"], job["InferenceImage"]) == ("COMPLETED", "clary"), job
     log = aws.jobs("logs", job["CompilationJobName"], "--kind", "compilation").stdout
     assert "in place of the target ml_inf1" in log and "dtype does not apply" in log

@@ -15,7 +15,7 @@ import pytest
 from botocore.config import Config
 from botocore.exceptions import ClientError
 from deploying import Endpoint, create_config, create_model, files_of, variant
-from harness import clary, json_lines
+from harness import clary, json_lines, private_mounts
 from local_aws import ROLE, LocalAws, wait_until
 
 HUGGING_FACE = "huggingface-pytorch-inference:2.6.0-transformers4.49.0-cpu-py312"
@@ -59,7 +59,29 @@ class Handler(http.server.BaseHTTPRequestHandler):
 http.server.ThreadingHTTPServer(("", 8080), Handler).serve_forever()
 """
 
+# It keeps connections open, and hangs up on one body as a worker that crashes would.
+PERSISTENT_SERVER = """
+import http.server
+bodies = []
+class Handler(http.server.BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    def do_GET(self):
+        self.answer(b"")
+    def do_POST(self):
+        bodies.append(self.rfile.read(int(self.headers["Content-Length"])))
+        if bodies[-1] != b"crash":
+            self.answer(b" ".join(bodies))
+        self.close_connection = bodies[-1] in {b"crash", b"close"}
+    def answer(self, body):
+        self.send_response(200)
+        self.send_header("Content-Length", len(body))
+        self.end_headers()
+        self.wfile.write(body)
+http.server.ThreadingHTTPServer(("", 8080), Handler).serve_forever()
+"""
+
 IMAGES = {
+    "persistent": {"python": sys.executable, "command": ["python", "-c", PERSISTENT_SERVER]},
     "huggingface-pytorch-inference": {"python": sys.executable},
     "pytorch-inference": {"python": sys.executable},
     "own": {"python": sys.executable, "command": ["python", "-c", OWN_SERVER]},
@@ -393,6 +415,15 @@ def test_own_servers_share_a_port_and_see_only_the_api_s_headers(aws):
         assert {(path.parent / "ns/net").readlink() == own_network for path in sandboxes_of(aws)} == {False}
 
 
+def test_a_request_reaches_the_model_once(aws):
+    with Endpoint(aws, create_model(aws, None, "persistent")) as endpoint:
+        endpoint.call(b"close")["Body"].read()
+        time.sleep(0.2)
+        endpoint.call(b"reopen")["Body"].read()
+        assert error_of(endpoint.call, b"crash")[:2] == (424, "ModelError")
+        assert endpoint.call(b"last")["Body"].read() == b"close reopen crash last"
+
+
 def test_a_server_that_never_passes_its_ping_fails(aws):
     # The API's least is 60 s, which only boto3 checks.
     aws.clients["sagemaker"] = aws.client("sagemaker", config=Config(parameter_validation=False))
@@ -442,6 +473,12 @@ def test_the_command_line_deploys_updates_invokes_and_removes(aws, classifier, t
         json.loads(run("invoke", "classifier", "--input", tmp_path / "texts.jsonl").stdout)["predicted_label"]
         == 1
     )
+    assert "several texts" in run("invoke", "classifier", "a", "b", "--content-type", "text/plain", check=False).stderr
+    (tmp_path / "looped").mkdir()
+    for name in "abcdefgh":
+        (tmp_path / "looped" / name).write_text(name)
+    (tmp_path / "looped/self").symlink_to(".")
+    assert "symbolic links" in run("deploy", tmp_path / "looped", check=False).stderr
     assert "pass --name classifier" in run("deploy", classifier, check=False).stderr
     (tmp_path / "broken/code").mkdir(parents=True)
     (tmp_path / "broken/code/inference.py").write_text("raise KeyError('bad release')")
@@ -464,3 +501,15 @@ def test_a_job_deploys_by_its_name_with_its_script_as_the_handler(aws):
     clary("deploy", job, "--env", "VERSION=7", "--data-dir", aws.data_dir)
     assert json.loads(clary("invoke", job, "{}", "--data-dir", aws.data_dir).stdout)["version"] == "7"
     clary("endpoints", "rm", job, "--data-dir", aws.data_dir)
+
+
+def test_an_endpoint_answers_and_can_be_deleted_on_a_full_disk(tmp_path, classifier):
+    mount = 'mount -t tmpfs -o size=20m none "$0" && exec "$@"'
+    with LocalAws(tmp_path, launcher=[*private_mounts(tmp_path), "sh", "-c", mount, tmp_path]) as aws:
+        with Endpoint(aws, create_model(aws, files_of(classifier), "clary")) as endpoint:
+            with pytest.raises(OSError, match="No space left"):
+                (aws.seen_folder / "filler").write_bytes(bytes(20 << 20))
+            assert endpoint.ask({"inputs": "great"})[0]["label"] == "1"
+        wait_until(lambda: not any((aws.seen_folder / "endpoints").iterdir()))
+        wait_until((aws.seen_folder / "reserved-space").exists)
+        assert not aws.sagemaker.list_endpoints()["Endpoints"]

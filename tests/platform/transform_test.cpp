@@ -6,7 +6,9 @@
 namespace clary::platform {
 namespace {
 
-std::string select(const std::string& path, std::string_view document) { return to_json(JsonPath(path).select(parse_json(document, "a test"))); }
+std::string select(const std::string& path, std::string_view document) {
+  return to_json(JsonPath(path).select(parse_json(document, "a test")));
+}
 
 TEST(JsonPath, SelectsAsBatchTransformDoes) {
   EXPECT_EQ(select("$", "[1,2]"), "[1,2]");
@@ -15,7 +17,8 @@ TEST(JsonPath, SelectsAsBatchTransformDoes) {
   EXPECT_EQ(select("$[0, -1]", "[1,2,3]"), "[1,3]");
   EXPECT_EQ(select("$.a[*].b", R"({"a":[{"b":1},{"b":2}]})"), "[1,2]");
   EXPECT_EQ(select(R"($['c',"a"])", R"({"a":1,"b":2,"c":3})"), R"({"c":3,"a":1})");
-  for (const char* wrong : {"", "a", "$[", "$[1,'a']", "$..a", "$[1:2:3]", "$.b", "$[3]"}) EXPECT_THROW(select(wrong, "[1]"), InputError) << wrong;
+  for (const char* wrong : {"", "a", "$[", "$[1,'a']", "$..a", "$[1:2:3]", "$.b", "$[3]"})
+    EXPECT_THROW(select(wrong, "[1]"), InputError) << wrong;
 }
 
 RC_GTEST_PROP(JsonPath, AnyTextSelectsOrIsRefused, ()) {
@@ -28,13 +31,14 @@ RC_GTEST_PROP(JsonPath, AnyTextSelectsOrIsRefused, ()) {
 }
 
 RC_GTEST_PROP(RecordSplitter, FindsTheRowsThatWereWrittenWhereverTheBytesAreCut, ()) {
-  const auto cells = *rc::gen::container<std::vector<std::string>>(rc::gen::container<std::string>(rc::gen::elementOf(std::string("a,\"\n\r "))));
+  const auto cells = *rc::gen::container<std::vector<std::string>>(
+      rc::gen::container<std::string>(rc::gen::elementOf(std::string("a,\"\n\r "))));
   std::vector<std::string> rows;
   std::string file = *rc::gen::element("", "\xEF\xBB\xBF");
   for (const std::string& cell : cells) {
     std::string row = "\"";
     for (const char byte : cell) row.append(byte == '"' ? 2 : 1, byte);
-    file += rows.emplace_back(row + "\",5\" nails") + *rc::gen::element("\n", "\r\n", "\n\n");
+    file += rows.emplace_back(row + "\",5\" nails") + *rc::gen::element("\n", "\r\n", "\n\n", "\r");
   }
   std::vector<std::string> found;
   RecordSplitter splitter(true, 1000, [&](std::string_view record, int64_t) { found.emplace_back(record); });
@@ -42,6 +46,35 @@ RC_GTEST_PROP(RecordSplitter, FindsTheRowsThatWereWrittenWhereverTheBytesAreCut,
   for (size_t start = 0; start < file.size(); start += piece) splitter.write(file.substr(start, piece));
   splitter.finish();
   RC_ASSERT(found == rows);
+}
+
+std::vector<int64_t> first_lines_of(bool is_csv, std::string_view file) {
+  std::vector<int64_t> lines;
+  RecordSplitter splitter(is_csv, 1000, [&](std::string_view, int64_t line) { lines.push_back(line); });
+  splitter.write(file);
+  splitter.finish();
+  return lines;
+}
+
+TEST(RecordSplitter, CountsEachLineBreakOnce) {
+  EXPECT_THAT(first_lines_of(true, "a\r\n\"b\r\nb\"\rc\n\nd"), testing::ElementsAre(1, 2, 4, 6));
+  EXPECT_THAT(first_lines_of(false, "a\ra\r\nb\r"), testing::ElementsAre(1, 2));
+  EXPECT_THAT(first_lines_of(false, "a\r"), testing::ElementsAre(1));
+}
+
+TEST(RecordSplitter, RefusesWhatItWouldCutWrongly) {
+  for (const auto& [file, cause] :
+       {std::pair("a\rb\r", "carriage returns"), {"\xFF\xFEx", "UTF-16"}, {"\x1F\x8B\x08", "Gzip"}}) {
+    EXPECT_THAT([text = file] { first_lines_of(false, text); },
+                testing::ThrowsMessage<InputError>(testing::HasSubstr(cause)));
+  }
+}
+
+TEST(InputFilter, KeepsAnEmptyCellAsARow) {
+  const TransformSpec spec{.content_type = "text/csv", .input_filter = JsonPath("$[1:]")};
+  EXPECT_EQ(filter_input(spec, "7,"), R"("")");
+  EXPECT_EQ(filter_input(spec, "7, "), R"(" ")");
+  EXPECT_EQ(filter_input(spec, "7,,"), ",");
 }
 
 }  // namespace

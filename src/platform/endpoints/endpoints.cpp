@@ -51,7 +51,8 @@ EndpointState advanced(EndpointState endpoint) {
         endpoint.next = nullptr;
       }
     }
-    if (is_ready) endpoint.live = std::exchange(endpoint.next, nullptr);
+    // An instance may have failed between the two looks at it.
+    if (is_ready && endpoint.next) endpoint.live = std::exchange(endpoint.next, nullptr);
     if (!endpoint.next) endpoint.status = "";
   }
   if (endpoint.next || !endpoint.live) {
@@ -246,7 +247,14 @@ void Endpoints::resize(const json::object& request) {
 
 void Endpoints::remove(const std::string& name) {
   const std::scoped_lock lock(mutex_);
-  platform_.resources.remove(kinds::endpoint, name);
+  find(name);
+  try {
+    platform_.resources.remove(kinds::endpoint, name);
+  } catch (const Error&) {
+    // Deleting an endpoint is a way to make room on a full disk.
+    platform_.folder.release_space();
+    platform_.resources.remove(kinds::endpoint, name);
+  }
   router_.remove_route(name);
   endpoints_.erase(name);
 }
@@ -292,6 +300,7 @@ void Endpoints::remove_leftovers() {
   }
   lock.unlock();
   std::ranges::for_each(unused, remove_tree);
+  if (!unused.empty()) platform_.folder.reserve_space();
 }
 
 }  // namespace clary::platform

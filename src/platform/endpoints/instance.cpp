@@ -121,7 +121,8 @@ std::string Instance::serve(ProcessLog& log) {
   runs_clary_ = server.kind() != ModelServer::Kind::own_server;
   enter(State::ready);
   // If this fails, the files are staged again after a restart.
-  const std::future<void> keeping = std::async(std::launch::async, [this] { setup_.model->keep(); });
+  [[maybe_unused]] const std::future<void> keeping =
+      std::async(std::launch::async, [this] { setup_.model->keep(); });
   while (!stop_.stop_requested()) {
     if (std::optional<std::string> ending = server.watch(100ms)) return std::move(*ending);
     if (server.check_health(2) > unhealthy_seconds) return "It has stopped passing the ping health check";

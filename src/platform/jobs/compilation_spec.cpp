@@ -4,11 +4,13 @@
 #include <array>
 
 #include "base/error.h"
+#include "base/unicode.h"
 
 namespace clary::platform {
 namespace {
 
-constexpr std::array<std::string_view, 9> own_options{"task", "min_cosine", "score_distance","min_agreement", "tie_margin",  "wide_layers",
+constexpr std::array<std::string_view, 9> own_options{"task",          "min_cosine",  "score_distance",
+                                                      "min_agreement", "tie_margin",  "wide_layers",
                                                       "text_column",   "pair_column", "encoding"};
 
 std::string target_of(Fields& output) {
@@ -20,7 +22,7 @@ std::string target_of(Fields& output) {
 
 // Neo's options are a JSON object or, for Inferentia, a string of flags.
 void read_options(Fields& output, JobSpec& spec) {
-  const std::string text = output.text("CompilerOptions");
+  const std::string text(trim(output.text("CompilerOptions")));
   const auto note_unused = [&](std::string_view option) {
     spec.notes.push_back(fmt::format("The compiler option {} does not apply here, and is not used.", option));
   };

@@ -6,6 +6,8 @@
 namespace clary::platform {
 namespace {
 
+bool is_blank(std::string_view line) { return line.find_first_not_of(" \t") == std::string_view::npos; }
+
 // Each as it is written, with its quotes.
 json::array cells_of(std::string_view record) {
   json::array cells(1, json::string());
@@ -21,10 +23,18 @@ std::string filtered(const JsonPath& filter, bool is_csv, std::string_view recor
   if (filter.is_whole()) return std::string(record);
   if (!is_csv) return to_json(filter.select(parse_json(record, "a record")));
   const json::value chosen = filter.select(cells_of(record));
-  if (chosen.is_string()) return std::string(chosen.get_string());
   std::string row;
-  for (const json::value& cell : chosen.as_array()) row.append(cell.as_string()).append(",");
-  return row.substr(0, row.size() - 1);
+  for (const json::value& cell : chosen.is_string() ? json::array(1, chosen) : chosen.as_array())
+    row.append(cell.as_string()).append(",");
+  row = row.substr(0, row.size() - 1);
+  // Readers skip a blank line, which would give each later record the next one's answer.
+  return is_blank(row) ? '"' + row + '"' : row;
+}
+
+// Cutting these at line feeds would give a model nonsense.
+void refuse_by_signature(std::string_view start) {
+  if (start == "\xFF\xFE" || start == "\xFE\xFF") throw InputError("it is in UTF-16; save it as UTF-8");
+  if (start == "\x1F\x8B") throw InputError("it is compressed; set CompressionType to Gzip");
 }
 
 std::string joined(bool is_csv, const std::string& record, std::string_view answer, bool answer_is_csv) {
@@ -43,17 +53,20 @@ bool CsvCursor::step(char byte) {
     if (byte == '"') place_ = Place::after_quote;
     return false;
   }
-  place_ = byte == '"' && place_ != Place::plain ? Place::quoted
-           : byte == ',' || byte == '\n'         ? Place::cell_start
-                                                 : Place::plain;
+  place_ = byte == '"' && place_ != Place::plain         ? Place::quoted
+           : byte == ',' || byte == '\n' || byte == '\r' ? Place::cell_start
+                                                         : Place::plain;
   return place_ != Place::quoted;
 }
 
 void RecordSplitter::write(std::string_view bytes) {
   for (const char byte : bytes) {
     const bool is_outside = !is_csv_ || cursor_.step(byte);
-    if (byte == '\n') ++line_;
-    byte == '\n' && is_outside ? end_record() : record_.push_back(byte);
+    const bool is_break = byte == '\n' || (is_csv_ && byte == '\r');
+    if (is_break && !(follows_return_ && byte == '\n')) ++line_;
+    follows_return_ = is_csv_ && byte == '\r';
+    is_break&& is_outside ? end_record() : record_.push_back(byte);
+    if (is_at_start_ && record_.size() == 2) refuse_by_signature(record_);
     if (is_at_start_ && record_.size() == 3) {
       is_at_start_ = false;
       if (record_ == "\xEF\xBB\xBF") std::tie(record_, cursor_) = std::pair("", CsvCursor());
@@ -67,13 +80,15 @@ void RecordSplitter::write(std::string_view bytes) {
 void RecordSplitter::finish() {
   if (cursor_.is_quoted())
     throw InputError("the record at line {} has a quote that is never closed", first_line_);
+  if (line_ == 1 && record_.find('\r') < record_.size() - 1)
+    throw InputError("its lines end with carriage returns alone; save it with line feeds");
   end_record();
 }
 
 void RecordSplitter::end_record() {
   is_at_start_ = false;
   if (record_.ends_with('\r')) record_.pop_back();
-  if (record_.find_first_not_of(" \t") != std::string::npos) sink_(record_, first_line_);
+  if (!is_blank(record_)) sink_(record_, first_line_);
   record_.clear();
   first_line_ = line_;
 }

@@ -19,8 +19,8 @@ class CsvCursor {
   Place place_ = Place::cell_start;
 };
 
-// Cuts bytes, as they come, into lines. Blank ones and a byte order mark are dropped, and in CSV a line
-// break between quotes does not end a record.
+// Cuts bytes, as they come, into lines. Blank ones and a byte order mark are dropped. In CSV a
+// carriage return alone is a line break too, and one between quotes does not end a record.
 class RecordSplitter {
  public:
   // `line` counts from 1. The record has no line ending.
@@ -44,6 +44,7 @@ class RecordSplitter {
   int64_t line_ = 1;
   int64_t first_line_ = 1;
   bool is_at_start_ = true;
+  bool follows_return_ = false;
 };
 
 // What the model is sent for a record: the InputFilter's part of it.
