@@ -6,6 +6,7 @@
 #include "api/protocols.h"
 #include "api/refusals.h"
 #include "api/s3/exchange.h"
+#include "api/sagemaker/jumpstart.h"
 #include "api/sagemaker/runtime.h"
 #include "api/signature.h"
 #include "net/http_server.h"
@@ -116,6 +117,11 @@ class ApiServer::Router {
 
   net::Intake admit_s3(const net::Request& head, const Signature& signature, const std::string& secret_key,
                        const Envelope& envelope) {
+    if (asks_for_jumpstart_catalogue(head)) {
+      signature.verify(head, secret_key, head.header("x-amz-content-sha256"));
+      return {.max_body_bytes = 0,
+              .handler = envelope.handler([](const net::Request&) { return jumpstart_catalogue(); })};
+    }
     const auto exchange = std::make_shared<s3::Exchange>(platform_.objects, head, signature, secret_key);
     net::Intake intake{.max_body_bytes = max_call_bytes,
                        .handler = envelope.handler([exchange](const net::Request& request) {

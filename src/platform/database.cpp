@@ -4,6 +4,7 @@
 
 #include <cerrno>
 #include <cstring>
+#include <vector>
 
 #include "base/error.h"
 #include "platform/schema.h"
@@ -71,13 +72,20 @@ struct Database::Connection {
   std::map<std::string, sqlite3_stmt*, std::less<>> statements;
 };
 
-Database::Database(fs::path file) : file_(std::move(file)) { migrate(); }
+struct Database::Connections {
+  std::mutex mutex;
+  std::map<std::thread::id, std::unique_ptr<Connection>> by_thread;
+};
+
+Database::Database(fs::path file) : file_(std::move(file)), connections_(std::make_shared<Connections>()) {
+  migrate();
+}
 
 Database::~Database() = default;
 
 Database::Connection& Database::connection() {
-  const std::scoped_lock lock(mutex_);
-  std::unique_ptr<Connection>& own = connections_[std::this_thread::get_id()];
+  const std::scoped_lock lock(connections_->mutex);
+  std::unique_ptr<Connection>& own = connections_->by_thread[std::this_thread::get_id()];
   if (!own) {
     auto opened = std::make_unique<Connection>();
     const int result =
@@ -87,6 +95,13 @@ Database::Connection& Database::connection() {
     sqlite3_busy_handler(opened->handle, wait_for_lock, nullptr);
     opened->run("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON");
     own = std::move(opened);
+    thread_local std::vector<std::shared_ptr<void>> at_thread_end;
+    at_thread_end.emplace_back(nullptr, [weak = std::weak_ptr(connections_)](void*) {
+      if (const std::shared_ptr<Connections> connections = weak.lock()) {
+        const std::scoped_lock closing(connections->mutex);
+        connections->by_thread.erase(std::this_thread::get_id());
+      }
+    });
   }
   return *own;
 }

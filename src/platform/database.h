@@ -44,7 +44,7 @@ class Rows {
 };
 
 // The SQLite file that the server and its supervisors share. Each thread gets a connection of its
-// own. A commit is on disk when it returns.
+// own, until it ends. A commit is on disk when it returns.
 class Database {
  public:
   // Creates the schema or migrates it.
@@ -70,6 +70,7 @@ class Database {
 
  private:
   struct Connection;
+  struct Connections;
 
   Connection& connection();
   sqlite3_stmt* prepare(std::string_view sql);
@@ -77,8 +78,7 @@ class Database {
   void migrate();
 
   fs::path file_;
-  std::mutex mutex_;
-  std::map<std::thread::id, std::unique_ptr<Connection>> connections_;
+  std::shared_ptr<Connections> connections_;
 };
 
 // Takes the write lock at once, and rolls back unless committed. They do not nest.

@@ -3,6 +3,7 @@
 import collections
 import datetime
 import json
+import os
 import re
 import socket
 import sys
@@ -473,7 +474,10 @@ def test_the_command_line_deploys_updates_invokes_and_removes(aws, classifier, t
         json.loads(run("invoke", "classifier", "--input", tmp_path / "texts.jsonl").stdout)["predicted_label"]
         == 1
     )
-    assert "several texts" in run("invoke", "classifier", "a", "b", "--content-type", "text/plain", check=False).stderr
+    assert (
+        "several texts"
+        in run("invoke", "classifier", "a", "b", "--content-type", "text/plain", check=False).stderr
+    )
     (tmp_path / "looped").mkdir()
     for name in "abcdefgh":
         (tmp_path / "looped" / name).write_text(name)
@@ -513,3 +517,15 @@ def test_an_endpoint_answers_and_can_be_deleted_on_a_full_disk(tmp_path, classif
         wait_until(lambda: not any((aws.seen_folder / "endpoints").iterdir()))
         wait_until((aws.seen_folder / "reserved-space").exists)
         assert not aws.sagemaker.list_endpoints()["Endpoints"]
+
+
+def test_deleted_endpoints_leave_no_database_connections(aws, classifier):
+    def connections():
+        # Each has the log open, though not always a descriptor of its own for the database.
+        files = Path(f"/proc/{aws.process.pid}/fd").iterdir()
+        return sum(os.path.realpath(file).endswith("clary.db-wal") for file in files)
+
+    model = create_model(aws, files_of(classifier), "clary")
+    with Endpoint(aws, variant(model, InitialInstanceCount=8)):
+        running = connections()
+    wait_until(lambda: connections() <= running - 4, 10)

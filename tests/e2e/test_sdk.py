@@ -6,7 +6,7 @@ import sys
 
 import pytest
 from harness import ROOT, evaluate
-from local_aws import CACHE, LocalAws
+from local_aws import CACHE, ROLE, LocalAws
 
 SDK2, SDK3 = (CACHE / name / "bin/python" for name in ["sdk2", "sdk3"])
 EXAMPLES = ROOT / "examples"
@@ -95,6 +95,53 @@ def test_a_hub_model_is_native_and_agrees_with_the_pipeline(aws):
 def test_model_builder_of_v3(aws):
     printed = run_example(aws, SDK3, "model_builder")
     assert 'SDK: [{"label":"POSITIVE"' in printed and 'boto3: [{"label":"POSITIVE"' in printed
+
+
+BUILDER = """
+import sys, time
+sleep = time.sleep
+time.sleep = lambda seconds: sleep(min(seconds, 0.2))
+from sagemaker.serve import model_builder_servers
+from sagemaker.serve.builder.schema_builder import SchemaBuilder
+from sagemaker.serve.model_builder import ModelBuilder
+from sagemaker.serve.spec.inference_spec import InferenceSpec
+from sagemaker.serve.utils.types import ModelServer
+common = {"role_arn": sys.argv[1], "instance_type": "ml.m5.large"}
+
+class Sum(InferenceSpec):
+    def load(self, folder):
+        return sum
+    def invoke(self, numbers, model):
+        return {"sum": float(model(numbers))}
+
+builder = ModelBuilder(
+    inference_spec=Sum(), schema_builder=SchemaBuilder([1], {"sum": 1.0}),
+    model_server=ModelServer.TORCHSERVE,
+    image_uri="763104351884.dkr.ecr.us-east-1.amazonaws.com/pytorch-inference:2.5.1-cpu-py311",
+    dependencies={"auto": False}, model_path=sys.argv[2], **common,
+)
+builder.build()
+endpoint = builder.deploy(endpoint_name="sums")
+print(endpoint.invoke(body="[1, 2]", content_type="application/json", accept="application/json").body.read())
+
+# These two would ask the hub.
+card = {"pipeline_tag": "text-classification", "tags": ["pytorch"]}
+ModelBuilder.get_huggingface_model_metadata = lambda *_: card
+model_builder_servers._get_model_config_properties_from_hf = lambda *_: {}
+model = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
+builder = ModelBuilder(model=model, schema_builder=SchemaBuilder("a", "b"), **common)
+builder.build()
+endpoint = builder.deploy(endpoint_name="hub")
+print(endpoint.invoke(body='{"inputs": "Great"}', content_type="application/json").body.read())
+"""
+
+
+@pytest.mark.full
+def test_model_builder_with_an_inference_spec_or_a_hub_id(tmp_path):
+    with LocalAws(tmp_path / "server", {"images": {"pytorch-*": {"python": SDK3}}}) as aws:
+        printed = aws.run_as_user(SDK3, "-c", BUILDER, ROLE, tmp_path / "model").stdout
+    assert '{"sum": 3.0}' in printed
+    assert '[{"label":"POSITIVE"' in printed
 
 
 def test_model_trainer_of_v3(aws):

@@ -19,6 +19,10 @@ void stage_model(Platform& platform, const ModelSpec& model, const fs::path& fol
   const std::optional<fs::path> top = may_unwrap ? only_entry(unpacked) : std::nullopt;
   fs::rename(top && fs::is_directory(*top) && top->filename() != "code" ? *top : unpacked, folder);
   remove_tree(unpacked);
+  // SDK v3's handler copies this folder to /lib, which is read-only here, even when it is empty.
+  if (const fs::path libraries = folder / "shared_libs";
+      fs::is_directory(libraries) && fs::is_empty(libraries))
+    fs::remove(libraries);
   if (code) download_archive(platform.objects, *code, folder / "code", heartbeat);
 }
 
