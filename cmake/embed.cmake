@@ -1,15 +1,19 @@
-# Gives the target a private header, embedded_python.h, with the text of each file (a path under python/)
-# as the constant clary::embedded::STEM.
-function(clary_embed_python target)
+# Gives the target a private header with the text of each file as the constant clary::embedded::STEM.
+function(clary_embed target header)
   set(constants "")
-  foreach(name IN LISTS ARGN)
-    set(path ${PROJECT_SOURCE_DIR}/python/${name})
+  foreach(path IN LISTS ARGN)
     set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${path})
     cmake_path(GET path STEM stem)
     file(READ ${path} text)
-    string(APPEND constants "inline constexpr const char* ${stem} = R\"python(${text})python\";\n")
+    string(APPEND constants "inline constexpr const char* ${stem} = R\"embedded(${text})embedded\";\n")
   endforeach()
-  file(CONFIGURE OUTPUT embedded_python.h @ONLY
+  file(CONFIGURE OUTPUT ${header} @ONLY
        CONTENT "#pragma once\n\nnamespace clary::embedded {\n\n@constants@\n}  // namespace clary::embedded\n")
   target_include_directories(${target} PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+endfunction()
+
+# As embedded_python.h, from paths under python/.
+function(clary_embed_python target)
+  list(TRANSFORM ARGN PREPEND ${PROJECT_SOURCE_DIR}/python/ OUTPUT_VARIABLE paths)
+  clary_embed(${target} embedded_python.h ${paths})
 endfunction()

@@ -35,7 +35,8 @@ struct RunSummary {
 // file that is missing or damaged costs only its own data.
 class Profiler {
  public:
-  // Without a ProfilerReport among `rules`, a report uses the default parameters.
+  // A report judges every rule: as a ProfilerReport among `rules` sets it, else as `rules` do, else by
+  // default.
   Profiler(const fs::path& system_folder, const fs::path& framework_folder,
            const std::vector<RuleConfig>& rules);
   ~Profiler();
