@@ -21,6 +21,7 @@ inline fs::path hour_folder(const fs::path& folder, Milliseconds time) {
 // A sample has a line for each, in this order, after those of the GPUs.
 enum Metric {
   cores,
+  threads_per_core,
   memory_bytes,
   memory_percent,
   read_rate,
@@ -38,6 +39,7 @@ struct MetricLabel {
 
 inline constexpr std::array<MetricLabel, metric_count> metric_labels{{
     {"machine", "Cores", "Count"},
+    {"machine", "ThreadsPerCore", "Count"},
     {"memory", "MemoryUsedBytes", "Bytes"},
     {"memory", "MemoryUsedPercent", ""},
     {"i/o", "ReadThroughputInBytesPerSecond", "Algorithm"},

@@ -37,6 +37,7 @@ class Sampler::Reader {
       if (!use) continue;
       std::array<double, metric_count> values{};
       values[cores] = host.cores;
+      values[threads_per_core] = threads_per_core_;
       values[cpu_percent] = percent(use->work.cpu_seconds / seconds / host.cores);
       values[memory_bytes] = use->memory_bytes;
       values[memory_percent] =
@@ -80,6 +81,7 @@ class Sampler::Reader {
   std::vector<std::pair<SampledHost, ProcessTree>> hosts_;
   std::chrono::steady_clock::time_point sampled_ = std::chrono::steady_clock::now();
   double waited_ = io_wait_seconds();
+  int threads_per_core_ = std::ifstream("/sys/devices/system/cpu/smt/active").get() == '1' ? 2 : 1;
   bool has_failed_ = false;
 };
 

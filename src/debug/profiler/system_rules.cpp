@@ -147,12 +147,14 @@ class BatchSize : public WindowRule {
     const double cpu = p95(samples, metric(cpu_percent));
     if (samples.back().gpus.empty()) {
       const auto count = static_cast<int64_t>(samples.back().values[cores]);
+      // Frameworks rightly run one thread on each pair of hyperthreads.
+      const double expected = cpu_ / std::max(samples.back().values[threads_per_core], 1.0);
       return issue_if(
-          cpu < cpu_,
+          cpu < expected,
           fmt::format("{}the job used {:.0f}% of its {} on average, and {:.0f}% at the 95th percentile "
                       "(at least {}% is expected).",
-                      cpu < cpu_ ? "cores stood idle: " : "", mean(samples, metric(cpu_percent)),
-                      count_text(count, "core"), cpu, cpu_),
+                      cpu < expected ? "cores stood idle: " : "", mean(samples, metric(cpu_percent)),
+                      count_text(count, "core"), cpu, expected),
           "Mend any wait for data or storage first. Then use a larger batch or more threads "
           "(torch.set_num_threads, OMP_NUM_THREADS), check that other programs are not taking the "
           "cores, or give the job fewer.");
