@@ -19,6 +19,7 @@ function drawChart(canvas) {
         backgroundColor: color("series" + line.color),
         borderWidth: spec.isStacked ? 0 : 1.5,
         pointRadius: line.x.length <= (spec.isStacked ? 1 : 20) ? 3 : 0,
+        order: spec.isStacked ? 0 : -index,
         fill: spec.isStacked && (index === 0 ? "origin" : "-1"),
       })),
     },
@@ -32,6 +33,7 @@ function drawChart(canvas) {
           bounds: "data",
           grid,
           title: { display: true, text: spec.xTitle },
+          afterBuildTicks: (axis) => (axis.ticks = axis.ticks.filter((tick) => tick.value <= axis.max)),
           ticks: { includeBounds: false, maxRotation: 0, maxTicksLimit: 9, precision: 0 },
         },
         y: {
@@ -43,7 +45,7 @@ function drawChart(canvas) {
         },
       },
       plugins: {
-        legend: { display: spec.lines.length > 1, align: "end", labels: { boxWidth: 10, boxHeight: 10 } },
+        legend: { align: "end", reverse: !spec.isStacked, labels: { boxWidth: 10, boxHeight: 10 } },
         tooltip: {
           callbacks: {
             title: ([item]) => `${spec.xTitle}: ${item.parsed.x.toLocaleString()}`,

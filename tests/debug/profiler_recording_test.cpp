@@ -206,6 +206,26 @@ TEST(Sampler, ReadsGpusFromAMockOfNvml) {
   EXPECT_NE(profiler.report_page({}).find("GPU 1 memory</td><td>25%"), std::string::npos);
 }
 
+using Spans = std::vector<std::pair<uint8_t, uint8_t>>;
+
+RC_GTEST_PROP(TimelineOperators, NeverPartlyOverlap, (const Spans& spans)) {
+  const TemporaryDirectory folder;
+  {
+    Timeline timeline(folder.path(), {});
+    timeline.begin_step(Mode::train, 0, origin);
+    for (const auto& [start, tenths] : spans) timeline.add_operator({"add", origin + start, tenths / 10.0});
+  }
+  const std::vector<json::object> events = events_in(folder.path(), "model_timeline.json", "operator");
+  RC_ASSERT(events.size() == spans.size());
+  std::vector<double> open_ends;
+  for (const json::object& event : events) {
+    const double start = *json_member<double>(event, "ts"), end = start + *json_member<double>(event, "dur");
+    std::erase_if(open_ends, [&](double open_end) { return open_end <= start; });
+    RC_ASSERT(end >= start && (open_ends.empty() || end <= open_ends.back()));
+    open_ends.push_back(end);
+  }
+}
+
 RC_GTEST_PROP(PythonDict, ReadsWhatPythonPrints, (const std::map<uint8_t, int>& items, bool has_last_comma)) {
   std::map<std::string, std::string> expected;
   std::string literal;

@@ -12,7 +12,7 @@ constexpr size_t max_latest_samples = 2000;
 constexpr size_t max_operator_names = 5000;
 
 std::string amount_text(double amount, std::string_view unit) {
-  return fmt::format("{:.{}f} {}", amount, amount < 9.95 && amount > 0 ? 1 : 0, unit);
+  return fmt::format("{:.{}f} {}", amount, amount < 9.95 && amount >= 0.05 ? 1 : 0, unit);
 }
 
 }  // namespace

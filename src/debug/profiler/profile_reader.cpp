@@ -113,16 +113,15 @@ void ProfileReader::read_event(const std::string& file, std::string_view line) {
   const std::string_view category = text(event, "cat");
   if (category == "start" || file != origin_file_) return;
   const json::object& details = event.at("args").as_object();
-  const double duration = amount(event, "dur") / 1e6;
   if (category == "operator") {
     profile_.add(OperatorTotal{std::string(text(event, "name")),
-                               text(details, "device") == "GPU" ? "GPU" : "CPU", 1, duration,
-                               amount(details, "own") / 1e6});
+                               text(details, "device") == "GPU" ? "GPU" : "CPU", 1,
+                               amount(details, "total") / 1e6, amount(details, "own") / 1e6});
   } else if (category == "step" && file.ends_with(step_trace_suffix)) {
     Step step{.mode = mode_named(text(event, "name")),
               .number = std::stoll(std::string(text(details, "step_num"))),
               .start = origin_ + event.at("ts").to_number<double>() / 1e6,
-              .duration = duration,
+              .duration = amount(event, "dur") / 1e6,
               .loader_workers = details.at("loader_workers").to_number<int>(),
               .has_operators = details.at("operators").as_bool()};
     for (size_t phase = 0; phase < phase_names.size(); ++phase)

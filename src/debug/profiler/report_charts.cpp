@@ -55,7 +55,7 @@ html::Chart phase_chart(Mode mode, const ModeProfile& steps) {
 }  // namespace
 
 std::string loss_section(const RunSummary& run) {
-  html::Chart chart{.title = "Loss", .x_title = "Training step", .starts_at_zero = false};
+  html::Chart chart{.title = "Loss per step", .x_title = "Training step", .starts_at_zero = false};
   std::string notes;
   for (const auto& [name, points] :
        {std::pair{"training", &run.training_loss}, {"validation", &run.validation_loss}}) {

@@ -27,6 +27,30 @@ constexpr size_t max_context_bytes = 4 << 20;
 // A viewer draws each as a group of lines.
 enum Group { steps_group = 1, cpu_group, gpu_group };
 
+// Perfetto drops an event that partly overlaps another, as rounded starts make them do. These ends do not.
+// The runs are in order of thread and start. Eighths of a microsecond print and parse exactly.
+std::vector<double> nested_ends(const std::vector<OperatorRun>& runs) {
+  std::vector<double> ends(runs.size());
+  std::vector<size_t> callers;
+  for (size_t index = 0; index < runs.size(); ++index) {
+    const auto start = static_cast<double>(runs[index].start);
+    double end = start + std::floor(8 * runs[index].duration) / 8;
+    if (index > 0 && runs[index].thread != runs[index - 1].thread) callers.clear();
+    for (; !callers.empty(); callers.pop_back()) {
+      double& open_end = ends[callers.back()];
+      // It is a caller if it holds most of this run.
+      if (open_end > (start + end) / 2) {
+        end = std::min(end, open_end);
+        break;
+      }
+      open_end = std::min(open_end, start);
+    }
+    ends[index] = end;
+    callers.push_back(index);
+  }
+  return ends;
+}
+
 // The events of one file. Each has a line, so that a reader need not hold a whole trace.
 class Trace {
  public:
@@ -136,19 +160,14 @@ class Timeline::Writer {
   }
 
   void add_operator(OperatorRun run) {
-    if (!step_ || operator_count_ >= max_operators || !std::isfinite(run.duration + run.own_duration)) return;
+    const auto is_sane = [](double time) { return time >= 0 && time < 1e12; };
+    if (!step_ || operator_count_ >= max_operators || !is_sane(run.duration) || !is_sane(run.own_duration) ||
+        !is_sane(std::abs(static_cast<double>(run.start) - static_cast<double>(origin_))))
+      return;
     ++operator_count_;
-    run.name.resize(std::min(run.name.size(), max_operator_name_bytes));
-    has_new_operators_ = true;
-    // Viewers tell threads apart by this number alone.
-    const int64_t line = 2 * std::abs(int64_t{run.thread}) + (run.thread < 0 ? 11 : 10);
-    operators_.add(
-        FMT_COMPILE(",\n"
-                    R"({{"cat":"operator","name":{},"ph":"X","pid":{},"tid":{},"ts":{},"dur":{:.3f},)"
-                    R"("args":{{"own":{:.3f},"device":"{}"}}}})"),
-        to_json(json::string(to_valid_utf8(run.name))),
-        static_cast<int>(run.thread < 0 ? gpu_group : cpu_group), line, run.start - origin_, run.duration,
-        run.own_duration, run.thread < 0 ? "GPU" : "CPU");
+    run.name = to_valid_utf8(std::string_view(run.name).substr(0, max_operator_name_bytes));
+    run.start -= origin_;
+    runs_.push_back(std::move(run));
   }
 
   int loader_workers = -1;
@@ -198,7 +217,25 @@ class Timeline::Writer {
   }
 
   void write_operators() {
-    if (std::exchange(has_new_operators_, false)) operators_.write(origin_, latest_);
+    if (runs_.empty()) return;
+    std::ranges::sort(
+        runs_, {}, [](const OperatorRun& run) { return std::tuple(run.thread, run.start, -run.duration); });
+    const std::vector<double> ends = nested_ends(runs_);
+    for (size_t index = 0; index < runs_.size(); ++index) {
+      const OperatorRun& run = runs_[index];
+      const bool is_gpu = run.thread < 0;
+      // Viewers tell threads apart by this number alone.
+      const int64_t line = 2 * std::abs(int64_t{run.thread}) + (is_gpu ? 11 : 10);
+      operators_.add(
+          FMT_COMPILE(",\n"
+                      R"({{"cat":"operator","name":{},"ph":"X","pid":{},"tid":{},"ts":{},"dur":{:.3f},)"
+                      R"("args":{{"total":{:.3f},"own":{:.3f},"device":"{}"}}}})"),
+          to_json(json::string(run.name)), static_cast<int>(is_gpu ? gpu_group : cpu_group), line, run.start,
+          ends[index] - static_cast<double>(run.start), run.duration, run.own_duration,
+          is_gpu ? "GPU" : "CPU");
+    }
+    runs_ = {};
+    operators_.write(origin_, latest_);
   }
 
   TraceSettings settings_;
@@ -210,7 +247,7 @@ class Timeline::Writer {
   Microseconds written_ = 0;
   int operator_count_ = 0;
   size_t context_bytes_ = 0;
-  bool has_new_operators_ = false;
+  std::vector<OperatorRun> runs_;
 };
 
 Timeline::Timeline(const fs::path& folder, const json::object& profiler_config)
