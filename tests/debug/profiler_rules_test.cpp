@@ -255,10 +255,11 @@ TEST(Profiler, StaysSmallOverDaysAndAHundredThousandSteps) {
   InventedJob job;
   job.add_samples(2 * 86'400 / 5, [](int at) { return Load{.cpu = 80.0 + at % 20}; }, 5);
   job.add_steps(100'000, [](int at) { return Times{.forward = 600.0 + at % 97, .backward = 1000}; });
-  const size_t before = mallinfo2().uordblks;
+  const auto allocated = [] { return mallinfo2().uordblks + mallinfo2().hblkhd; };
+  const size_t before = allocated();
   Profiler profiler(job.system(), job.framework(), {{"", "OverallFrameworkMetrics"}, {"", "ProfilerReport"}});
   profiler.update(true);
-  EXPECT_LT(mallinfo2().uordblks, before + 2'000'000);
+  EXPECT_LT(allocated(), before + 2'000'000);
   EXPECT_THAT(profiler.verdicts()[0].details, HasSubstr("100000 steps"));
   EXPECT_VERDICT(profiler.verdicts()[1], no_issues, "7 of its 11");
   EXPECT_LT(profiler.report_page({}).size(), 400'000);

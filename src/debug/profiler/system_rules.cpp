@@ -3,16 +3,10 @@
 #include <algorithm>
 #include <numeric>
 
-#include "debug/profiler/profiler_rule.h"
+#include "debug/profiler/window_rule.h"
 
 namespace clary::debug::profiling {
 namespace {
-
-using Samples = std::vector<Sample>;
-
-constexpr size_t min_samples = 10;
-constexpr double min_seconds = 4;
-constexpr size_t max_window = 100'000;
 
 template <class Value>
 std::vector<double> values_of(const Samples& samples, Value value) {
@@ -45,90 +39,6 @@ template <class Value>
 double p95(const Samples& samples, Value value) {
   return quantile(values_of(samples, value), 0.95);
 }
-
-// Judges each host's samples a window at a time, after the first `patience`.
-class WindowRule : public ProfilerRule {
- public:
-  // Without a `usual_window`, a window lasts for the scan interval.
-  WindowRule(RuleSettings& settings, size_t gpus_needed, double usual_window = 0)
-      : window_(usual_window > 0 ? static_cast<size_t>(settings.number("window", usual_window, 1, max_window))
-                                 : 0),
-        patience_(static_cast<int64_t>(settings.number("patience", 1000))),
-        scan_seconds_(settings.scan_seconds()),
-        gpus_needed_(gpus_needed) {}
-
-  void add(const Profile& profile, const std::string& host, const Sample& sample) override {
-    if (sample.gpus.size() < gpus_needed_ ||
-        profile.hosts.at(host).metrics[cores].values.count() <= patience_)
-      return;
-    // Idling before the first step is MaxInitializationTime's to judge.
-    if (profile.first_step_time ? sample.time < *profile.first_step_time : profile.expects_steps) return;
-    Samples& samples = windows_[host];
-    samples.push_back(sample);
-    const bool is_full = window_ > 0 ? samples.size() == window_
-                                     : samples.size() >= min_samples && span_of(samples) >= scan_seconds_;
-    if (is_full || samples.size() == max_window) judge_window(profile, host, std::exchange(samples, {}));
-  }
-
- protected:
-  virtual Verdict check(const std::string& host, const Samples& samples) = 0;
-
-  size_t window_;
-
- private:
-  static double span_of(const Samples& samples) { return samples.back().time - samples.front().time; }
-
-  void judge_window(const Profile& profile, const std::string& host, const Samples& samples) {
-    datapoints += std::ssize(samples);
-    latest_ = check(host, samples);
-    latest_->details =
-        fmt::format("From {} to {} into the job{}, {}",
-                    duration_text(std::max(samples.front().time - *profile.first_sample_time, 0.0)),
-                    duration_text(std::max(samples.back().time - *profile.first_sample_time, 0.0)),
-                    profile.hosts.size() > 1 ? " on " + host : "", latest_->details);
-    record(profile, *latest_);
-  }
-
-  // Those taken while it trained or, if that is unknown, all but the first fifth.
-  static Samples steady_samples(const Profile& profile, const HostProfile& host) {
-    const bool has_steps = profile.step_count > 0;
-    const double start =
-        has_steps ? *profile.first_step_time : *profile.first_sample_time + profile.sampled_seconds() / 5;
-    Samples samples;
-    for (const Sample& sample : host.latest) {
-      if (sample.time > start && (!has_steps || sample.time <= profile.last_step_end))
-        samples.push_back(sample);
-    }
-    return samples;
-  }
-
-  Verdict judge(const Profile& profile, bool has_ended) override {
-    if (!has_ended) return {};
-    if (latest_) return *latest_;
-    if (profile.hosts.empty()) return not_judged(no_samples);
-    size_t gpus = 0, most_samples = 0;
-    for (const auto& [host_name, host] : profile.hosts) {
-      const Samples samples = steady_samples(profile, host);
-      gpus = std::max(gpus, host.gpus.size());
-      most_samples = std::max(most_samples, samples.size());
-      if (host.gpus.size() >= gpus_needed_ && samples.size() >= min_samples &&
-          span_of(samples) >= min_seconds)
-        judge_window(profile, host_name, samples);
-    }
-    if (gpus < gpus_needed_)
-      return not_judged(gpus == 0 ? "It does not apply, as no GPU was found."
-                                  : "It does not apply to a single GPU.");
-    return latest_.value_or(not_judged(
-        fmt::format("The job was too short: it trained for {}, and {} over at least {} s are needed.",
-                    count_text(static_cast<int64_t>(most_samples), "sample"), min_samples, min_seconds)));
-  }
-
-  int64_t patience_;
-  double scan_seconds_;
-  size_t gpus_needed_;
-  std::map<std::string, Samples> windows_;
-  std::optional<Verdict> latest_;
-};
 
 Verdict issue_if(bool is_issue, std::string details, const char* remedy) {
   return is_issue ? issue(std::move(details), remedy) : passed(std::move(details));
