@@ -17,3 +17,31 @@ function(clary_embed_python target)
   list(TRANSFORM ARGN PREPEND ${PROJECT_SOURCE_DIR}/python/ OUTPUT_VARIABLE paths)
   clary_embed(${target} embedded_python.h ${paths})
 endfunction()
+
+# Gives the target a private header, python_files.h, in which clary::embedded::python_files lists the path and
+# the text of each file under python/ that matches a pattern.
+function(clary_embed_python_files target)
+  set(root ${PROJECT_SOURCE_DIR}/python)
+  list(TRANSFORM ARGN PREPEND ${root}/)
+  file(GLOB_RECURSE names CONFIGURE_DEPENDS RELATIVE ${root} ${ARGN})
+  set(entries "")
+  foreach(name IN LISTS names)
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${root}/${name})
+    file(READ ${root}/${name} text)
+    string(APPEND entries "{\"${name}\", R\"embedded(${text})embedded\"},\n")
+  endforeach()
+  file(CONFIGURE OUTPUT python_files.h @ONLY CONTENT [[
+#pragma once
+
+namespace clary::embedded {
+
+inline constexpr struct {
+  const char* path;
+  const char* text;
+} python_files[] = {
+@entries@};
+
+}  // namespace clary::embedded
+]])
+  target_include_directories(${target} PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+endfunction()

@@ -59,4 +59,7 @@ use_python_with_peers() {
   fi
   make_venv "$cache/python-full"
   install_requirements "$cache/python-full" tests/requirements.txt tests/requirements-full.txt
+  # smdebug pins a protobuf that the other peers refuse.
+  make_venv "$cache/smdebug"
+  install_requirements "$cache/smdebug" tests/requirements-smdebug.txt
 }

@@ -2,13 +2,16 @@
 
 #include <sstream>
 
-#include "embedded_python.h"
+#include "python_files.h"
 
 namespace clary::platform {
 
 void install_client_files(const fs::path& folder) {
-  fs::create_directories(folder);
-  update_file(folder / "sitecustomize.py", embedded::sitecustomize);
+  for (const auto& file : embedded::python_files) {
+    const fs::path path = folder / file.path;
+    fs::create_directories(path.parent_path());
+    update_file(path, file.text);
+  }
   update_file(folder / "sagemaker.yaml",
               "SchemaVersion: '1.0'\nSageMaker:\n  PythonSDK:\n    Modules:\n      TelemetryOptOut: true\n");
 }
