@@ -21,7 +21,7 @@ NOTHING_TO_JUDGE = 11
 
 
 def stand_in_for_smdebug() -> None:
-    contents = {
+    contents: dict[str, dict[str, object]] = {
         "smdebug": {"modes": modes.ModeKeys},
         "smdebug.analysis": {},
         "smdebug.analysis.utils": {"no_refresh": trials.no_refresh, "refresh": trials.refresh},

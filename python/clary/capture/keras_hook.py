@@ -109,7 +109,9 @@ def add_callback(package: str, method: Any, *arguments: Any, **options: Any) -> 
 
 
 def install(module: ModuleType) -> None:
-    model = getattr(module, "TensorFlowTrainer", None) or module.Model
+    model = next(
+        getattr(module, name) for name in ("Model", "TensorFlowTrainer", "Trainer") if name in vars(module)
+    )
     package = module.__name__.replace(".backend.", ".engine.").split(".engine.")[0]
     for name in ("fit", "evaluate", "fit_generator", "evaluate_generator"):
         if name in vars(model):

@@ -24,23 +24,33 @@ def advance(observation: Observation, value: Any) -> Any:
         return UNINTERESTED
 
 
+def before(observer: Callable[..., Observation], arguments: Any, options: Any) -> tuple[Any, Any]:
+    try:
+        observation = observer(*arguments, **options)
+    except TypeError:
+        # The function itself will say what is wrong with the call.
+        return None, UNINTERESTED
+    return observation, stream.guarded(advance, observation, None)
+
+
+def after(observation: Observation, result: Any) -> None:
+    stream.guarded(advance, observation, result)
+    observation.close()
+
+
 def observed(
     original: Any,
     observer: Callable[..., Observation],
     hidden: Callable[[], bool] = bool,
-    guarded: Callable[..., Any] = stream.guarded,
+    run: Callable[..., Any] = lambda function, *arguments: function(*arguments),
 ) -> Any:
-    """Calls made while `hidden()` go straight through."""
+    """Calls made while `hidden()` go straight through. The observer is called by way of `run`."""
 
     @functools.wraps(original)
     def call(*arguments: Any, **options: Any) -> Any:
         if hidden() or not stream.on:
             return original(*arguments, **options)
-        try:
-            observation = observer(*arguments, **options)
-        except TypeError:
-            return original(*arguments, **options)
-        request = guarded(advance, observation, None)
+        observation, request = run(before, observer, arguments, options)
         if request is UNINTERESTED:
             return original(*arguments, **options)
         if request:
@@ -50,14 +60,13 @@ def observed(
             result = original(*arguments, **options)
             return result
         finally:
-            guarded(advance, observation, result)
-            observation.close()
+            run(after, observation, result)
 
     call.clary_observer = observer  # type: ignore[attr-defined]
     return call
 
 
-def observe(owner: Any, name: str, observer: Callable[..., Observation], **how: Any) -> None:
+def observe(owner: Any, name: str, observer: Callable[..., Observation]) -> None:
     original = getattr(owner, name)
     if getattr(original, "clary_observer", None) != observer:
-        setattr(owner, name, observed(original, observer, **how))
+        setattr(owner, name, observed(original, observer))

@@ -39,6 +39,8 @@ class Stream:
         self.reads: dict[str, bool] = {}
         self.roles: set[str] = set()
         self.last_phase_end = 0
+        # What to send before the process ends, and what to undo however capture ends.
+        self.undoings: list[Callable[[], None]] = []
         self.last_words: list[Callable[[], None]] = []
         self._command = [
             os.environ.get("CLARY_CAPTURE_PROGRAM", "clary"),
@@ -95,6 +97,9 @@ class Stream:
         if self._socket:
             self._socket.close()
             self._socket = None
+        while self.undoings:
+            with suppress(Exception):
+                self.undoings.pop()()
 
     def send(self, op: str, payload: Any = b"", **members: Any) -> None:
         if self._socket is None:
@@ -180,6 +185,7 @@ class Stream:
             raise
 
     def _leave_to_parent(self) -> None:
+        self.undoings.clear()
         self.stop()
         self._writer = None
 

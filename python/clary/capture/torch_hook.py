@@ -164,4 +164,6 @@ def install(_: ModuleType) -> None:
     observe(torch.autograd.profiler.profile, "_prepare_trace", hook.steps.operators.give_way)
     if hasattr(torch, "compile"):
         observe(torch, "compile", hook.compile)
+    # A profiler left running grows without end, and crashes the interpreter's exit.
+    stream.undoings.append(hook.steps.operators.stop)
     stream.last_words.append(hook.steps.finish)

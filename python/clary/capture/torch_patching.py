@@ -9,7 +9,6 @@ from typing import Any, Callable
 import torch
 
 from . import patching
-from .stream import stream
 
 # Older versions lack some of these; `bool()` is False.
 compiler = getattr(torch, "compiler", None)
@@ -35,7 +34,7 @@ def uncompiled(function: Callable[..., Any], *arguments: Any) -> Any:
     """Past a graph break, torch.compile takes up every function that is called."""
     previous = set_frame_compiler(None)
     try:
-        return stream.guarded(function, *arguments)
+        return function(*arguments)
     finally:
         set_frame_compiler(previous)
 
@@ -48,7 +47,7 @@ def hide_from_compiler(dynamo: ModuleType) -> None:
 
 
 def observed(original: Any, observer: Callable[..., patching.Observation]) -> Any:
-    call = patching.observed(original, observer, hidden=is_compiling, guarded=uncompiled)
+    call = patching.observed(original, observer, hidden=is_compiling, run=uncompiled)
     if inspect.isbuiltin(original):
         # TorchScript knows operators by their identity, so it must know this one too.
         torch.jit._builtins._register_builtin(call, f"aten::{original.__name__}")
