@@ -40,7 +40,7 @@ MOST_HELD = 64
 class Loss(NamedTuple):
     name: str
     value: Any
-    node: Any
+    mark: Any
     examples: Any = None
     summed: bool = False
 
@@ -49,12 +49,17 @@ def is_scalar(value: Any) -> bool:
     return is_readable(value) and value.numel() == 1 and value.is_floating_point()
 
 
+def mark_of(tensor: Any) -> Any:
+    """Tells a node of the graph later on. Holding the node itself would keep a whole pass in memory."""
+    return None if tensor.grad_fn is None else tensor.grad_fn.metadata.setdefault("clary", object())
+
+
 def rescaled_from(tensor: Any, losses: list[Loss]) -> Loss | None:
     """The loss that `tensor` is a multiple of, as after a division for gradient accumulation."""
     node = tensor.grad_fn
     while node is not None:
         for loss in losses:
-            if loss.node is node:
+            if loss.mark is not None and loss.mark is node.metadata.get("clary"):
                 return loss
         sources = [source for source, _ in node.next_functions if source is not None]
         is_wrapper = "DDPSink" in node.name() or "GatherBackward" in node.name()
@@ -110,7 +115,7 @@ class Batch:
         if reduction in (MEAN, SUM) and len(self.losses) < MOST_HELD:
             # A copy, because scripts divide their loss in place. Sums become means, so that modes compare.
             value = result.detach().float() / count if reduction == SUM else result.detach().clone()
-            self.losses.append(Loss(criterion.name, value, result.grad_fn, count, reduction == SUM))
+            self.losses.append(Loss(criterion.name, value, mark_of(result), count, reduction == SUM))
 
     def add_module_loss(self, name: str, result: Any, first: int) -> None:
         """A module's own loss replaces its criteria, those from `first` on, unless it is one of them."""
@@ -122,7 +127,7 @@ class Batch:
         ):
             return
         if first < MOST_HELD:
-            self.losses[first:] = [Loss(name, result.detach().clone(), result.grad_fn)]
+            self.losses[first:] = [Loss(name, result.detach().clone(), mark_of(result))]
 
     def send(self, loss: Loss | None, with_rows: bool) -> None:
         for phase in self.phases:

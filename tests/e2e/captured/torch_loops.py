@@ -5,6 +5,7 @@ import hashlib
 import importlib.util
 import pickle
 import tempfile
+import weakref
 
 import cases
 import torch
@@ -243,6 +244,26 @@ def own_profiler():
     return outcome(model, losses=losses)
 
 
+class Holder:
+    def __init__(self, tensor):
+        self.tensor = tensor
+
+
+def abandoned_passes():
+    model, saved = Net(), []
+
+    def pack(tensor):
+        holder = Holder(tensor.detach())
+        saved.append(weakref.ref(holder))
+        return holder
+
+    with torch.autograd.graph.saved_tensors_hooks(pack, lambda holder: holder.tensor):
+        for _ in range(3):
+            F.cross_entropy(model(data()[0]), data()[1])
+    assert saved and not any(holder() for holder in saved)
+    return outcome(model, losses=fit(model, sgd(model)))
+
+
 def trainer():
     if not all(map(importlib.util.find_spec, ("transformers", "accelerate"))):
         return {}
@@ -319,4 +340,6 @@ if __name__ == "__main__":
     torch.set_num_threads(1)
     everything = [plain, accumulation, scaled, teacher, never_in_training_mode, adversaries, by_hand]
     everything += [forgotten_step, sparse, closures, recomputed, distributed, copied_and_scripted]
-    cases.run([*everything, own_profiler, trainer, compiled, faults], lambda: torch.manual_seed(0))
+    cases.run(
+        [*everything, own_profiler, abandoned_passes, trainer, compiled, faults], lambda: torch.manual_seed(0)
+    )
