@@ -14,6 +14,7 @@ namespace clary::cli {
 // Each adds subcommands, which run as they are parsed and may set the exit code.
 void add_engine_commands(CLI::App& app, int& exit_code);
 void add_server_commands(CLI::App& app, int& exit_code);
+void add_debug_commands(CLI::App& app, int& exit_code);
 
 // CLI11's own range check lets NaN through.
 inline CLI::Validator between(double least, double greatest) {
@@ -63,6 +64,11 @@ inline std::vector<std::string> texts_after_options(const CLI::App& command) {
     texts.push_back(argument);
   }
   return texts;
+}
+
+inline void add_data_folder(CLI::App& command, fs::path& folder) {
+  command.add_option("--data-dir", folder,
+                     "The server's folder. Default: CLARY_DATA_DIR, or ~/.local/share/clary");
 }
 
 }  // namespace clary::cli

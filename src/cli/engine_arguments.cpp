@@ -107,6 +107,8 @@ void add_train(CLI::App& app, int& exit_code) {
   command.add_option("--checkpoint-dir", options->checkpoint_parent, "Default: the output folder");
   add_number(command, "--checkpoint-steps", options->checkpoint_steps, 1, most, "Default: by time");
   add_number(command, "--log-steps", options->log_steps, 1, most, "Log the loss this often");
+  command.add_flag_callback(
+      "--no-checks", [options] { options->makes_checks = false; }, "Do not look for faults in the run");
   command.add_flag("--overwrite", options->overwrite,
                    "Replace a model or another run's checkpoint in the output folder");
   command.callback([options, &exit_code] { exit_code = train(*options); });

@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "base/progress.h"
 #include "base/time.h"
+#include "cli/debug_commands.h"
 #include "cli/server_client.h"
 #include "cli/server_commands.h"
 #include "cli/terminal.h"
@@ -66,6 +67,8 @@ void print_training_details(const json::object& job) {
   for (const json::value& metric : job.at("FinalMetricDataList").as_array())
     rows.push_back({text_of(metric.at("MetricName")), text_of(metric.at("Value"))});
   print_section("Metrics", std::exchange(rows, {}));
+  for (const auto& [name, verdict] : verdicts_of_job(job)) rows.push_back({name, verdict_line(verdict)});
+  print_section("Rules", std::exchange(rows, {}));
   for (const json::value& step : job.at("SecondaryStatusTransitions").as_array())
     rows.push_back(
         {time_of(step.at("StartTime")), text_of(step.at("Status")), text_of(step.at("StatusMessage"))});

@@ -32,6 +32,7 @@ int run(int argc, char** argv) {
   int exit_code = success;
   add_engine_commands(app, exit_code);
   add_server_commands(app, exit_code);
+  add_debug_commands(app, exit_code);
   std::vector<std::string> arguments(argv + 1, argv + argc);
   if (arguments == std::vector<std::string>{"train"}) {
     if (std::vector<std::string> implied = container_train_arguments(); !implied.empty())

@@ -6,11 +6,6 @@
 namespace clary::cli {
 namespace {
 
-void add_data_folder(CLI::App& command, fs::path& folder) {
-  command.add_option("--data-dir", folder,
-                     "The server's folder. Default: CLARY_DATA_DIR, or ~/.local/share/clary");
-}
-
 void add_server(CLI::App& app) {
   const auto options = std::make_shared<ServerOptions>();
   CLI::App& command =

@@ -9,6 +9,7 @@
 #include "base/progress.h"
 #include "cli/terminal.h"
 #include "platform/client_setup.h"
+#include "platform/debugging/debug_spec.h"
 #include "platform/endpoints/endpoints.h"
 #include "platform/jobs/reconciler.h"
 
@@ -36,6 +37,7 @@ void run_server(const ServerOptions& options) {
   const Descriptor lock = folder.claim();
   platform::Platform platform(folder);
   for (const platform::Kind& kind : platform::kinds::jobs) platform.logs.create_group(kind.log_group());
+  platform.logs.create_group(platform::rule_log_group);
   platform::install_client_files(folder.client_files());
   folder.reserve_space();
   // Now, before an upgrade can replace the file.

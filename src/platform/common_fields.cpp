@@ -29,6 +29,13 @@ std::string resource_name(Fields& fields, std::string_view name) {
   return matching_text(fields, name, 63, pattern);
 }
 
+fs::path local_path_of(Fields& fields, const fs::path& usual) {
+  const fs::path given = fs::path(fields.text("LocalPath", 4096)).lexically_normal();
+  if (!given.empty() && (!given.is_absolute() || !given.has_relative_path()))
+    fields.fail("LocalPath", "must be an absolute path below /");
+  return given.empty() ? usual : given.has_filename() ? given : given.parent_path();
+}
+
 Tags read_tags(Fields& request) {
   Tags tags;
   for (Fields& tag : request.objects("Tags", 50))

@@ -20,6 +20,9 @@ Location location_of(Fields& fields, std::string_view name);
 // Its key is empty or ends in a slash.
 Location folder_of(Fields& fields, std::string_view name);
 
+// From LocalPath.
+fs::path local_path_of(Fields& fields, const fs::path& usual);
+
 Tags read_tags(Fields& request);
 // Removes them, since they are stored apart.
 Tags take_tags(json::object& request);

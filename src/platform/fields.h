@@ -21,6 +21,7 @@ class Fields {
       : object_(object), path_(std::move(path)) {}
 
   bool has(std::string_view name) const;
+  const json::object& whole() const { return object_; }
 
   std::string text(std::string_view name, size_t max_length = 1024);
   std::string required_text(std::string_view name, size_t max_length = 1024);

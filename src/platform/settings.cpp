@@ -135,6 +135,12 @@ Settings read_settings(const fs::path& file) {
         {{"cores", [&](const Entry& entry) { settings.cores = cores_of(entry); }},
          {"memory_gb", [&](const Entry& entry) { settings.memory_gb = memory_of(entry); }},
          {"stop_grace_seconds", [&](const Entry& entry) { settings.stop_grace_seconds = number_of(entry); }},
+         {"webhook",
+          [&](const Entry& entry) {
+            settings.webhook = entry.value.Scalar();
+            if (!settings.webhook.starts_with("http://") && !settings.webhook.starts_with("https://"))
+              entry.fail("must be an http or https URL");
+          }},
          {"instance_types", read_instance_types},
          {"images", read_images}});
   } catch (const YAML::Exception& fault) {

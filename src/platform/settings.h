@@ -42,6 +42,8 @@ struct Settings {
   std::vector<ImageMapping> images;
   // From SIGTERM to SIGKILL.
   double stop_grace_seconds = 120;
+  // Where the email and sms actions of rules are posted.
+  std::string webhook;
 };
 
 // A missing file gives the defaults. A fault, an unknown key included, is an InputError that names

@@ -1,1 +1,1 @@
-clary_layer(train PUBLIC clary_models)
+clary_layer(train PUBLIC clary_debug clary_models)

@@ -46,6 +46,8 @@ struct Options {
   int checkpoint_steps = 0;
   int log_steps = 0;
   bool overwrite = false;
+  // The debugger's default rules, as warnings.
+  bool makes_checks = true;
 };
 
 }  // namespace clary::train

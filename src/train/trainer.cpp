@@ -35,9 +35,11 @@ double score_of_guessing(const models::Config& config, const Dataset& dataset) {
 
 Trainer::Trainer(models::Model& model, Dataset& training, Dataset& validation, const Options& options)
     : model_(model),
+      training_(training),
       validation_(validation),
       options_(options),
-      optimizer_(model.kernels, static_cast<float>(options.recipe.max_grad_norm)) {
+      optimizer_(model.kernels, static_cast<float>(options.recipe.max_grad_norm)),
+      inspector_(model, options.makes_checks) {
   for (size_t i = 0; i < training.inputs.size(); ++i) {
     for (const models::Sequence& sequence : training.inputs[i].sequences) {
       items_.push_back(
@@ -93,6 +95,8 @@ bool Trainer::run(const Checkpoints& checkpoints, const std::atomic<bool>& stop)
   state_ = checkpoints.restore(optimizer_).value_or(RunState{});
   if (state_.step > 0) log::info("resuming from step {}", state_.step);
 
+  inspector_.inspect_data(training_, validation_, state_.step > 0);
+
   Progress progress("training", recipe_.max_steps, state_.step);
   Stopwatch since_checkpoint;
   double checkpoint_interval = 30;
@@ -129,6 +133,7 @@ bool Trainer::run(const Checkpoints& checkpoints, const std::atomic<bool>& stop)
     }
     if (stopping) return false;
   }
+  inspector_.finish(true);
   log::info("trained for {} at {:.1f} examples/s", format_duration(seconds), examples / seconds);
   if (state_.step < recipe_.max_steps)
     log::info("stopped early: no progress in {} epochs", state_.stale_epochs);
@@ -150,6 +155,7 @@ bool Trainer::finished() const {
 }
 
 double Trainer::take_step(std::span<const int> batch) {
+  const kernels::Kernels& kernels = inspector_.begin_step();
   int64_t tokens = 0;
   double targets = 0;
   for (const int item : batch) {
@@ -166,11 +172,14 @@ double Trainer::take_step(std::span<const int> batch) {
     do {
       taken += items_[batch[count++]].sequence->length();
     } while (count < batch.size() && taken * passes < tokens * pass);
-    loss += accumulate_gradient(batch.first(count), static_cast<float>(1 / targets), Random(seeds.next()));
+    loss += accumulate_gradient(kernels, batch.first(count), static_cast<float>(1 / targets),
+                                Random(seeds.next()));
     batch = batch.subspan(count);
   }
+  inspector_.inspect_step(loss / targets, targets);
   const double rate = learning_rate_at(recipe_, state_.step);
   const double norm = optimizer_.update(++state_.step, static_cast<float>(rate));
+  inspector_.end_phase(debug::Phase::optimizer);
   if (!std::isfinite(loss + norm)) {
     throw Error(
         "training diverged at step {}: the loss or its gradient is not a number. Lower --learning-rate.",
@@ -185,7 +194,8 @@ double Trainer::take_step(std::span<const int> batch) {
   return loss / targets;
 }
 
-double Trainer::accumulate_gradient(std::span<const int> items, float scale, Random dropout_seeds) {
+double Trainer::accumulate_gradient(const kernels::Kernels& kernels, std::span<const int> items, float scale,
+                                    Random dropout_seeds) {
   const bool per_token = model_.config.task == models::Task::token_classification;
   std::vector<const models::Sequence*> sequences;
   std::vector<int> targets;
@@ -197,9 +207,15 @@ double Trainer::accumulate_gradient(std::span<const int> items, float scale, Ran
     std::ranges::copy(item.targets, targets.data() + first + item.sequence->first_scored);
   }
   const models::Batch batch(sequences, model_.config);
-  nn::Pass pass(model_.kernels, model_.precision, dropout_seeds);
-  const double loss = cross_entropy(pass, model_.network(pass, batch), targets, scale);
+  nn::Pass pass(kernels, model_.precision, dropout_seeds);
+  inspector_.end_phase(debug::Phase::data);
+  inspector_.watch(pass, batch);
+  nn::Tensor logits = model_.network(pass, batch);
+  inspector_.inspect_answers(logits, targets);
+  const double loss = cross_entropy(pass, std::exchange(logits, {}), targets, scale);
+  inspector_.end_phase(debug::Phase::forward);
   pass.backward();
+  inspector_.end_phase(debug::Phase::backward);
   return loss;
 }
 
@@ -208,7 +224,9 @@ void Trainer::end_epoch() {
   const std::string summary =
       fmt::format("epoch: {} train_loss: {:.4f}", epoch_of(state_.step), training_loss);
   if (validation_.inputs.empty()) return log::info("{}", summary);
+  const debug::Microseconds start = debug::now_in_microseconds();
   const Evaluation result = evaluate(model_, validation_);
+  inspector_.inspect_evaluation(validation_, result.loss, start);
   log::info("{} val_loss: {:.4f} val_acc: {:.4f} val_f1: {:.4f}", summary, result.loss, result.accuracy,
             result.f1);
 

@@ -3,6 +3,7 @@
 #include <atomic>
 
 #include "train/checkpoint.h"
+#include "train/inspector.h"
 #include "train/options.h"
 
 namespace clary::train {
@@ -27,12 +28,14 @@ class Trainer {
   };
 
   double take_step(std::span<const int> batch);
-  double accumulate_gradient(std::span<const int> items, float scale, Random dropout_seeds);
+  double accumulate_gradient(const kernels::Kernels& kernels, std::span<const int> items, float scale,
+                             Random dropout_seeds);
   void end_epoch();
   bool finished() const;
   int64_t epoch_of(int64_t step) const { return (step + steps_per_epoch_ - 1) / steps_per_epoch_; }
 
   models::Model& model_;
+  const Dataset& training_;
   Dataset& validation_;
   const Options& options_;
   std::vector<Item> items_;
@@ -40,6 +43,7 @@ class Trainer {
   int64_t steps_per_epoch_;
   nn::AdamW optimizer_;
   RunState state_;
+  Inspector inspector_;
 };
 
 }  // namespace clary::train

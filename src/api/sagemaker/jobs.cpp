@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "api/sagemaker/operations.h"
+#include "base/unicode.h"
 #include "platform/jobs/lifecycle.h"
 
 namespace clary::api {
@@ -30,6 +31,31 @@ json::array describe_transitions(const Call& call, const Job& job) {
   return described;
 }
 
+void add_rule_statuses(const Call& call, const Job& job, const DebugSpec& spec, json::object& description) {
+  description["ProfilingStatus"] = spec.profiler ? "Enabled" : "Disabled";
+  if (spec.rules.empty()) return;
+  const std::map<std::string, Transition> outcomes = call.platform.jobs.rule_outcomes(job.id);
+  const Transition unfinished =
+      job.ended == 0 ? Transition{"InProgress", "", job.created}
+                     : Transition{"Stopped", "The job ended before the rule could judge it.", job.ended};
+  for (const RuleSpec& rule : spec.rules) {
+    const Transition& outcome =
+        outcomes.contains(rule.config.name) ? outcomes.at(rule.config.name) : unfinished;
+    json::object status{{"RuleConfigurationName", rule.config.name},
+                        {"RuleEvaluationJobArn",
+                         Kind{"processing-job"}.arn(fold_case(evaluation_name(job.name, job.id, rule)))},
+                        {"RuleEvaluationStatus", outcome.status},
+                        {"LastModifiedTime", call.timestamp(outcome.time)}};
+    if (!outcome.message.empty()) status["StatusDetails"] = outcome.message;
+    description
+        .emplace(rule.is_profilers ? "ProfilerRuleEvaluationStatuses" : "DebugRuleEvaluationStatuses",
+                 json::array())
+        .first->value()
+        .as_array()
+        .emplace_back(std::move(status));
+  }
+}
+
 void add_training_details(const Call& call, const Job& job, const JobSpec& spec, json::object& description) {
   // The SDK reads these without looking whether they are there.
   description.at("OutputDataConfig").as_object().emplace("KmsKeyId", "");
@@ -43,6 +69,7 @@ void add_training_details(const Call& call, const Job& job, const JobSpec& spec,
         std::max<int64_t>(1, ((job.ended != 0 ? job.ended : now_in_milliseconds()) - job.started) / 1000);
     description["TrainingTimeInSeconds"] = description["BillableTimeInSeconds"] = seconds;
   }
+  add_rule_statuses(call, job, spec.debugging, description);
   json::array& metrics = description["FinalMetricDataList"].emplace_array();
   for (const auto& [name, last] : call.platform.jobs.final_metrics(job.id)) {
     metrics.emplace_back(

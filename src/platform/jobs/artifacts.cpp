@@ -1,5 +1,6 @@
 #include "platform/jobs/artifacts.h"
 
+#include <algorithm>
 #include <ranges>
 
 #include "base/archive.h"
@@ -37,9 +38,10 @@ void remove_artifacts(ObjectStore& objects, const JobSpec& spec) {
   std::vector<std::string> parts{"source/sourcedir.tar.gz", "input/code/", "input/sm_drivers/"};
   for (const std::string name : {"output/model", "output/output"})
     parts.push_back(name + (spec.compresses_output ? ".tar.gz" : "/"));
-  std::vector<Location> locations;
-  locations.reserve(parts.size());
-  for (const std::string& part : parts) locations.push_back({spec.output.bucket, spec.output.key + part});
+  std::vector<Location> locations = spec.debugging.outputs();
+  std::ranges::transform(parts, std::back_inserter(locations), [&](const std::string& part) {
+    return Location{spec.output.bucket, spec.output.key + part};
+  });
   for (const MirroredFolder& mirror : spec.mirrors) {
     if (!mirror.is_checkpoints) locations.push_back(mirror.destination);
   }

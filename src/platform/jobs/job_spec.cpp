@@ -63,13 +63,6 @@ void read_algorithm(Fields& request, JobSpec& spec) {
   }
 }
 
-fs::path local_path_of(Fields& fields, const fs::path& usual) {
-  const fs::path given = fs::path(fields.text("LocalPath", 4096)).lexically_normal();
-  if (!given.empty() && (!given.is_absolute() || !given.has_relative_path()))
-    fields.fail("LocalPath", "must be an absolute path below /");
-  return given.empty() ? usual : given.has_filename() ? given : given.parent_path();
-}
-
 void read_outputs(Fields& request, JobSpec& spec) {
   Fields output = request.object("OutputDataConfig");
   spec.output = folder_of(output, "S3OutputPath");
@@ -125,12 +118,10 @@ void read_training_job(Fields& fields, JobSpec& spec) {
   read_resources(fields, spec);
   read_settings_for_the_program(fields, spec);
   spec.isolates_network = fields.flag("EnableNetworkIsolation");
-  // The SDK sends the two hook configurations with every job; only collections ask for anything.
-  if (fields.object("DebugHookConfig").has("CollectionConfigurations"))
-    fields.fail("DebugHookConfig.CollectionConfigurations", "is not supported by Clary");
-  fields.ignore({"ProfilerConfig", "VpcConfig", "EnableInterContainerTrafficEncryption",
-                 "EnableManagedSpotTraining", "ExperimentConfig", "RetryStrategy", "RemoteDebugConfig",
-                 "InfraCheckConfig", "SessionChainingConfig", "DetailedObservabilityConfig"});
+  spec.debugging = read_debug_spec(fields, spec);
+  fields.ignore({"VpcConfig", "EnableInterContainerTrafficEncryption", "EnableManagedSpotTraining",
+                 "ExperimentConfig", "RetryStrategy", "RemoteDebugConfig", "InfraCheckConfig",
+                 "SessionChainingConfig", "DetailedObservabilityConfig"});
 }
 
 }  // namespace

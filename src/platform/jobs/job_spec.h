@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "platform/common_fields.h"
+#include "platform/debugging/debug_spec.h"
 #include "platform/jobs/job_store.h"
 #include "platform/objects/object_store.h"
 #include "platform/transform/transform_spec.h"
@@ -26,6 +27,8 @@ struct MirroredFolder {
   Location destination;
   // Filled from storage first, and deletions are copied too.
   bool is_checkpoints = false;
+  // Names that start with a dot are the writer's own.
+  bool skips_hidden = false;
 };
 
 struct MetricDefinition {
@@ -52,6 +55,7 @@ struct JobSpec {
   int64_t max_seconds = 0;
   bool isolates_network = false;
   std::vector<MetricDefinition> metrics;
+  DebugSpec debugging;
   // For the top of the log.
   std::vector<std::string> notes;
   // Where the model also appears.

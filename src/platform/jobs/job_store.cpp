@@ -83,6 +83,21 @@ std::map<std::string, MetricValue> JobStore::final_metrics(int64_t id) {
   return values;
 }
 
+std::map<std::string, Transition> JobStore::rule_outcomes(int64_t id) {
+  std::map<std::string, Transition> outcomes;
+  for (Rows rows = database_.query("SELECT name, status, details, time FROM job_rules WHERE job = ?1", id);
+       rows.next();)
+    outcomes[std::string(rows.text(0))] = {std::string(rows.text(1)), std::string(rows.text(2)),
+                                           rows.integer(3)};
+  return outcomes;
+}
+
+void JobStore::end_rule(int64_t id, const std::string& name, std::string_view rule_status,
+                        std::string_view details) {
+  database_.execute("INSERT OR IGNORE INTO job_rules VALUES (?1, ?2, ?3, ?4, ?5)", id, name, rule_status,
+                    as_failure_reason(details), now_in_milliseconds());
+}
+
 std::vector<JobSummary> JobStore::list(const ListQuery& query) {
   return summaries_of(query_page(database_, "jobs", summary_columns(), query));
 }
@@ -98,7 +113,7 @@ std::optional<std::string> JobStore::secret_of_running(const std::string& access
   return rows.next() ? std::optional(std::string(rows.text(0))) : std::nullopt;
 }
 
-void JobStore::request_stop(const Kind& kind, const std::string& name) {
+void JobStore::request_stop(const Kind& kind, const std::string& name, const std::string& message) {
   Transaction transaction(database_);
   const Job job = get(kind, name);
   if (job.ended != 0)
@@ -109,7 +124,8 @@ void JobStore::request_stop(const Kind& kind, const std::string& name) {
     record_outcome(job.id, {status::stopped, "Stopped", "Stopped before it started"});
   } else if (job.status != status::stopping) {
     database_.execute("UPDATE jobs SET status = ?2 WHERE id = ?1", job.id, status::stopping);
-    add_transition(job.id, "Stopping", fmt::format("Stopping the {}", kind.title));
+    add_transition(job.id, "Stopping",
+                   message.empty() ? fmt::format("Stopping the {}", kind.title) : message);
   }
   transaction.commit();
 }

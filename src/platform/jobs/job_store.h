@@ -67,13 +67,15 @@ class JobStore {
   Job get(const Kind& kind, const std::string& name);
   std::vector<Transition> transitions(int64_t id);
   std::map<std::string, MetricValue> final_metrics(int64_t id);
+  // By name, the rules that have ended.
+  std::map<std::string, Transition> rule_outcomes(int64_t id);
   std::vector<JobSummary> list(const ListQuery& query);
   // Those that have not ended, oldest first.
   std::vector<JobSummary> active();
   std::optional<std::string> secret_of_running(const std::string& access_key);
 
   // One that no supervisor has claimed stops at once.
-  void request_stop(const Kind& kind, const std::string& name);
+  void request_stop(const Kind& kind, const std::string& name, const std::string& message = "");
   bool stop_requested(int64_t id);
   void remove(const JobSummary& job);
 
@@ -82,6 +84,7 @@ class JobStore {
   void enter(int64_t id, std::string_view secondary_status, std::string_view message);
   void mark_started(int64_t id, const json::object& environment);
   void set_final_metrics(int64_t id, const std::map<std::string, MetricValue>& values);
+  void end_rule(int64_t id, const std::string& name, std::string_view rule_status, std::string_view details);
   void finish(int64_t id, const Outcome& outcome);
 
  private:

@@ -16,6 +16,7 @@ void require_storage(ObjectStore& objects, const JobSpec& spec) {
   };
   require_bucket(spec.output);
   for (const MirroredFolder& mirror : spec.mirrors) require_bucket(mirror.destination);
+  if (spec.debugging.captures) std::ranges::for_each(spec.debugging.outputs(), require_bucket);
   for (const Channel& channel : spec.channels) {
     require_bucket(channel.source);
     if (objects.list(channel.source, "", 1).empty()) {
@@ -49,6 +50,7 @@ std::string create_job(Platform& platform, const Kind& kind, json::object reques
     request[stored_model_member] =
         platform.resources.get(kinds::model, resource_name(fields, "ModelName")).document;
   const JobSpec spec = parse_job_spec(kind, request);
+  check_debug_spec(spec.debugging);
   require_storage(platform.objects, spec);
   std::optional<Outcome> refusal;
   try {
@@ -87,6 +89,8 @@ void delete_job(Platform& platform, const Kind& kind, const std::string& name, b
   if (with_artifacts && kind != kinds::transform_job)
     remove_artifacts(platform.objects, parse_job_spec(kind, job.request));
   platform.logs.remove_streams(kind.log_group(), name + "/");
+  for (const RuleSpec& rule : parse_job_spec(kind, job.request).debugging.rules)
+    platform.logs.remove_streams(rule_log_group, evaluation_name(name, job.id, rule));
   platform.metrics.remove(kind.log_group(), {{kind.member("Name"), name}});
   platform.jobs.remove(job);
   platform.folder.reserve_space();

@@ -31,6 +31,7 @@ Mirror::Mirror(ObjectStore& objects, HostFiles files, MirroredFolder folder)
 std::map<std::string, Mirror::File> Mirror::scan() const {
   std::map<std::string, File> files;
   for (const auto& [name, path] : files_.list(folder_.local_path)) {
+    if (folder_.skips_hidden && fs::path(name).filename().string().starts_with('.')) continue;
     if (fs::is_regular_file(fs::symlink_status(path)))
       files[name] = {path, fs::file_size(path), fs::last_write_time(path)};
   }

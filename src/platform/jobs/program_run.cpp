@@ -9,6 +9,7 @@
 
 #include "base/machine.h"
 #include "base/unicode.h"
+#include "platform/debugging/job_debugger.h"
 #include "platform/failure_reason.h"
 #include "platform/jobs/artifacts.h"
 #include "platform/jobs/container_contract.h"
@@ -78,6 +79,7 @@ class ProgramRun : public JobRun {
                              environment,
                              network,
                              std::clamp(cores_ / spec_.instance_count, 1, usable_cores())};
+    JobDebugger debugger(context, hosts_[0].log);
     std::vector<SandboxPlan> plans;
     plans.reserve(hosts_.size());
     for (const Host& host : hosts_) {
@@ -88,7 +90,10 @@ class ProgramRun : public JobRun {
       files_.push_back(std::move(files));
     }
 
-    for (Host& host : hosts_) host.sandbox.emplace(plans[host.index], network);
+    debugger.furnish(plans[0], [this] { cancel_if_asked(); });
+    std::vector<pid_t> roots(hosts_.size());
+    for (Host& host : hosts_) roots[host.index] = host.sandbox.emplace(plans[host.index], network).id();
+    debugger.start(roots);
     platform_.jobs.enter(job_.id, "Training",
                          !environment ? "Training in progress"
                                       : fmt::format("Training in progress. {}", environment->announcement()));
@@ -104,6 +109,7 @@ class ProgramRun : public JobRun {
     const std::optional<Outcome> unstored = outcome_of_failure(
         [&] { store_artifacts(platform_.objects, spec_, files_, outcome.status == status::completed); });
     for (Mirror& mirror : mirrors_) report(outcome_of_failure([&] { mirror.upload(false, mirrors_); }));
+    debugger.finish();
     if (unstored)
       report(failure(
           fmt::format("{}. The job's files are kept in {}", unstored->message, keep_unsaved().string())));

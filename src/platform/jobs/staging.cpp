@@ -14,25 +14,6 @@ namespace {
 
 constexpr size_t max_manifest_bytes = 256 << 20;
 
-void download_object(ObjectStore& objects, const Location& object, const fs::path& path,
-                     const Heartbeat& heartbeat) {
-  std::error_code error;
-  fs::create_directories(path.parent_path(), error);
-  std::ofstream file(path, std::ios::binary);
-  const auto check = [&] {
-    if (!file)
-      throw Error("cannot download {}: {}", object.uri(), error ? error.message() : std::strerror(errno));
-  };
-  check();
-  objects.read(object, [&](std::string_view bytes) {
-    heartbeat();
-    file << bytes;
-    check();
-  });
-  file.close();
-  check();
-}
-
 void download_all(ObjectStore& objects, const std::vector<Download>& downloads, const fs::path& folder,
                   const Heartbeat& heartbeat) {
   fs::create_directories(folder);
@@ -93,6 +74,25 @@ std::vector<Download> objects_in_manifest(ObjectStore& objects, const Location& 
 
 }  // namespace
 
+void download_object(ObjectStore& objects, const Location& object, const fs::path& path,
+                     const Heartbeat& heartbeat) {
+  std::error_code error;
+  fs::create_directories(path.parent_path(), error);
+  std::ofstream file(path, std::ios::binary);
+  const auto check = [&] {
+    if (!file)
+      throw Error("cannot download {}: {}", object.uri(), error ? error.message() : std::strerror(errno));
+  };
+  check();
+  objects.read(object, [&](std::string_view bytes) {
+    heartbeat();
+    file << bytes;
+    check();
+  });
+  file.close();
+  check();
+}
+
 std::vector<ObjectInfo> list_all(ObjectStore& objects, const Location& prefix) {
   std::vector<ObjectInfo> all;
   for (size_t before = SIZE_MAX; std::exchange(before, all.size()) != all.size();) {
@@ -136,6 +136,13 @@ void download_archive(ObjectStore& objects, const Location& archive, const fs::p
 void download_folder(ObjectStore& objects, const Location& prefix, const fs::path& folder,
                      const Heartbeat& heartbeat) {
   download_all(objects, objects_under(objects, prefix), folder, heartbeat);
+}
+
+void download_trial(ObjectStore& objects, Location trial, const fs::path& folder,
+                    const Heartbeat& heartbeat) {
+  if (!trial.key.ends_with('/')) trial.key += '/';
+  download_folder(objects, {trial.bucket, trial.key + "summaries/"}, folder / "summaries", heartbeat);
+  if (fs::is_empty(folder / "summaries")) download_folder(objects, trial, folder, heartbeat);
 }
 
 }  // namespace clary::platform

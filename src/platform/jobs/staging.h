@@ -21,6 +21,9 @@ struct Download {
 // The files of a channel, in order.
 std::vector<Download> objects_of(ObjectStore& objects, const Channel& channel);
 
+void download_object(ObjectStore& objects, const Location& object, const fs::path& path,
+                     const Heartbeat& heartbeat);
+
 // `shard` of `shards` applies to a sharded channel. A key that would leave `folder` is an InputError.
 void download_channel(ObjectStore& objects, const Channel& channel, int shard, int shards,
                       const fs::path& folder, const Heartbeat& heartbeat);
@@ -31,5 +34,9 @@ void download_archive(ObjectStore& objects, const Location& archive, const fs::p
 
 void download_folder(ObjectStore& objects, const Location& prefix, const fs::path& folder,
                      const Heartbeat& heartbeat);
+
+// The parts of a debug-output folder that built-in rules and reports read: Clary's summaries, or else all of
+// it.
+void download_trial(ObjectStore& objects, Location trial, const fs::path& folder, const Heartbeat& heartbeat);
 
 }  // namespace clary::platform

@@ -36,6 +36,7 @@ class Sandbox {
   // Its output and errors, merged, without blocking. The end comes once every process has gone.
   int output() const { return output_.reader.get(); }
 
+  pid_t id() const { return process_->id(); }
   void terminate();
   void kill() { control_.writer = Descriptor(); }
   std::optional<int> poll() { return process_->poll(); }

@@ -58,9 +58,10 @@ void add_variables(const Workload& workload, SandboxPlan& plan) {
       name == "PATH" ? prepend_entry(variables[name], value) : void(variables[name] = value);
     }
   }
-  if (workload.keys == nullptr) return;
   const DataFolder& data = workload.data;
   plan.mounts.push_back({data.client_files(), client_folder});
+  // The debugger's Python is there too, and needs no network.
+  if (workload.keys == nullptr) return prepend_entry(variables["PYTHONPATH"], client_folder);
   point_clients_at(workload.network.translate(data.endpoint()), *workload.keys, client_folder, variables);
   variables["S3_ENDPOINT_URL"] = variables["S3_ENDPOINT"] = variables["AWS_ENDPOINT_URL"];
 }
