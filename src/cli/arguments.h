@@ -47,22 +47,22 @@ void add_choice(CLI::App& command, const std::string& name, std::optional<T>& va
       ->check(CLI::IsMember(choices));
 }
 
+// What followed -- on the command line of a command that allows extras. CLI11 would hand it to the parent.
+inline std::vector<std::string> literal_arguments;
+
 // Of a command that allows extras. CLI11 would split a text such as "[a, b]" into a list.
 inline std::vector<std::string> texts_after_options(const CLI::App& command) {
-  std::vector<std::string> texts;
-  bool after_separator = false;
-  for (const std::string& argument : command.remaining()) {
-    if (argument == "--" && !std::exchange(after_separator, true)) continue;
-    if (!after_separator && argument.starts_with("--") && argument.find(' ') == std::string::npos)
+  std::vector<std::string> texts = command.remaining();
+  for (const std::string& argument : texts) {
+    if (argument.starts_with("--") && argument.find(' ') == std::string::npos)
       throw CLI::ExtrasError({argument});
-    if (std::error_code ignored;
-        !after_separator && (argument == "-" || (argument.find('.') != std::string::npos &&
-                                                 fs::is_regular_file(argument, ignored)))) {
+    if (std::error_code ignored; argument == "-" || (argument.find('.') != std::string::npos &&
+                                                     fs::is_regular_file(argument, ignored))) {
       throw InputError("to read the file {0}, pass --input {0}; to take its name as a text, put -- before it",
                        argument);
     }
-    texts.push_back(argument);
   }
+  texts.insert(texts.end(), literal_arguments.begin(), literal_arguments.end());
   return texts;
 }
 

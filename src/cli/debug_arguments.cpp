@@ -24,10 +24,9 @@ void add_debug(CLI::App& app, int& exit_code) {
                    "Print the findings as JSON, and the command's output to standard error");
   command.allow_extras();
   command.callback([options, &command, &exit_code] {
-    options->command = command.remaining();
-    if (options->command.size() < 2 || options->command[0] != "--")
+    options->command = literal_arguments;
+    if (options->command.empty() || !command.remaining().empty())
       throw InputError("give the command after --, as in: clary debug --output run-1 -- python train.py");
-    options->command.erase(options->command.begin());
     exit_code = run_debugged(*options);
   });
 }

@@ -38,6 +38,15 @@ int run(int argc, char** argv) {
     if (std::vector<std::string> implied = container_train_arguments(); !implied.empty())
       arguments = std::move(implied);
   }
+  const auto takes_any = [&](CLI::App* command) {
+    return command->get_allow_extras() && command->check_name(arguments[0]);
+  };
+  if (const auto separator = std::ranges::find(arguments, "--");
+      separator != arguments.end() &&
+      !app.get_subcommands(std::function<bool(CLI::App*)>(takes_any)).empty()) {
+    literal_arguments.assign(separator + 1, arguments.end());
+    arguments.erase(separator, arguments.end());
+  }
   // CLI11 takes them from the back.
   std::ranges::reverse(arguments);
   try {

@@ -296,3 +296,8 @@ def test_predict_reads_prose_with_commas_as_lines(classifier, tmp_path):
     answers = json_lines("predict", classifier, "--input", tmp_path / "lines.txt", "--with-input")
     assert [answer["text"] for answer in answers] == lines
     assert "--input" in refusal("predict", classifier, tmp_path / "lines.txt")
+
+
+def test_texts_after_the_separator_are_taken_as_they_are(classifier, review_file):
+    texts = ["--top-k", str(review_file), "[a, b]"]
+    assert [line["text"] for line in json_lines("predict", classifier, "--with-input", "--", *texts)] == texts
