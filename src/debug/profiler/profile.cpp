@@ -46,10 +46,14 @@ void Profile::add(const Step& step) {
   if (!first_step_time) first_step_time = step.start;
   last_step_end = std::max(last_step_end, step.start + step.duration);
   ModeProfile& profile = modes[step.mode];
-  const auto number = static_cast<double>(step.number);
-  profile.duration.add(number, step.duration);
+  const auto measure = [&](Measure& of, double seconds) {
+    of.values.add(seconds);
+    // The cost of timing operators would dwarf the rest of a chart.
+    if (!step.has_operators) of.curve.add(static_cast<double>(step.number), seconds);
+  };
+  measure(profile.duration, step.duration);
   for (size_t phase = 0; phase < phase_names.size(); ++phase)
-    profile.phases.at(phase).add(number, step.phases.at(phase));
+    measure(profile.phases.at(phase), step.phases.at(phase));
 }
 
 void Profile::add(const OperatorTotal& run) {

@@ -45,6 +45,10 @@ std::string verdict_list(const Verdicts& verdicts, Status status, std::string_vi
       rows.emplace_back(name, details);
   }
   if (rows.empty()) return "";
+  for (auto& [names, details] : rows) {
+    const int64_t count = std::ranges::count(names, ',') + 1;
+    if (count > 1) details += fmt::format(" ({})", std::exchange(names, count_text(count, "rule")));
+  }
   return fmt::format(R"(<details class="card {}" open><summary>{} ({})</summary>{}</details>)", tone, title,
                      count_of(verdicts, status), html::fact_list(rows));
 }
