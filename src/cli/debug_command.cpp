@@ -8,7 +8,6 @@
 #include "base/log.h"
 #include "base/machine.h"
 #include "base/process.h"
-#include "base/time.h"
 #include "base/unicode.h"
 #include "cli/debug_commands.h"
 #include "cli/terminal.h"
@@ -81,8 +80,7 @@ debug::Settings settings_for(const DebugOptions& options, const fs::path& folder
   }
   std::string command;
   for (const std::string& word : options.command) command += (command.empty() ? "" : " ") + word;
-  settings.facts = {{"Command", to_valid_utf8(command.substr(0, 1000))},
-                    {"Started", format_time(now_in_milliseconds(), "%F %T UTC")}};
+  settings.facts = {{"Command", to_valid_utf8(command.substr(0, 1000))}};
   debug::check_profiler_config(*settings.profiler);
   for (const debug::RuleConfig& rule : settings.rules) {
     if (debug::is_profiler_rule(rule.rule)) debug::check_profiler_rule(rule);

@@ -64,7 +64,7 @@ def test_a_description_tells_the_whole_story(aws):
         ({"algorithm": {"AlgorithmName": "marketplace"}}, "AlgorithmName is not supported"),
         (
             {"DebugRuleConfigurations": [{"RuleConfigurationName": "a", "RuleEvaluatorImage": "b"}]},
-            "DebugRuleConfigurations",
+            "needs rule_to_invoke",
         ),
         ({"hyperparameters": {"sagemaker_mpi_enabled": True}}, "sagemaker_mpi_enabled"),
         ({"channels": {"train": f"s3://{BUCKET}/nothing-here"}}, "No S3 objects found"),

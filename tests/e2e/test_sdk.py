@@ -21,13 +21,13 @@ def aws(tmp_path_factory, request):
         yield server
 
 
-def run_example(aws, python, name):
+def run_example(aws, python, name, **options):
     """With the SDK's waits of up to 30 s cut short."""
     hurry = (
         "import runpy, sys, time; sleep = time.sleep; time.sleep = lambda seconds: sleep(min(seconds, 0.2))"
     )
     return aws.run_as_user(
-        python, "-c", f"{hurry}; runpy.run_path(sys.argv[1])", EXAMPLES / name / "notebook.py"
+        python, "-c", f"{hurry}; runpy.run_path(sys.argv[1])", EXAMPLES / name / "notebook.py", **options
     ).stdout
 
 
@@ -142,6 +142,61 @@ def test_model_builder_with_an_inference_spec_or_a_hub_id(tmp_path):
         printed = aws.run_as_user(SDK3, "-c", BUILDER, ROLE, tmp_path / "model").stdout
     assert '{"sum": 3.0}' in printed
     assert '[{"label":"POSITIVE"' in printed
+
+
+@pytest.mark.full
+def test_a_tensorflow_estimator_s_rules_fire_and_smdebug_draws_its_losses(aws, tmp_path):
+    printed = run_example(aws, SDK2, "debugger")
+    assert re.search(
+        r"VanishingGradient ended with IssuesFound .*\nThe mean size of gradients/\S*dense", printed
+    )
+    assert re.search(r"LossNotDecreasing ended with IssuesFound .*\nloss has ", printed)
+    trial = re.search(r"the tensors are at (\S+)", printed)[1]
+    drawn = aws.run_as_user(
+        CACHE / "smdebug/bin/python", EXAMPLES / "debugger/plot.py", trial, tmp_path / "loss.png"
+    )
+    assert re.search(r"drew [3-9]\d losses up to step 104", drawn.stdout) and (tmp_path / "loss.png").exists()
+
+
+@pytest.mark.full
+def test_a_profiled_pytorch_estimator_gets_its_report_and_runs_a_custom_rule(aws, tmp_path):
+    printed = run_example(aws, SDK2, "profiler", cwd=tmp_path)
+    assert "LargeGradient ended with IssuesFound RuleEvaluationConditionMet" in printed
+    assert re.search(r"ProfilerReport ended with IssuesFound .*\n.*Dataloader", printed)
+    assert "aten::addmm" in (tmp_path / "profiler-report.html").read_text()
+
+
+NAN_RUN = """
+import time, torch
+model = torch.nn.Linear(4, 1)
+optimizer = torch.optim.SGD(model.parameters(), 0.01)
+for step in range(6000):
+    if step == 43:
+        print("poisoned at", time.time())
+    optimizer.zero_grad()
+    model(torch.full((8, 4), float("nan") if step >= 43 else 1.0)).pow(2).mean().backward()
+    optimizer.step()
+    time.sleep(0.02)
+"""
+
+STOP_ON_NAN = """
+from sagemaker.debugger import Rule, rule_configs
+from sagemaker.pytorch import PyTorch
+rule = Rule.sagemaker(rule_configs.exploding_tensor(), actions=rule_configs.StopTraining())
+place = {"role": "Any", "instance_type": "ml.m5.large", "instance_count": 1}
+PyTorch("train.py", "2.5.1", "py311", rules=[rule], **place).fit(wait=False)
+"""
+
+
+@pytest.mark.full
+def test_a_nan_run_is_stopped_by_its_rule(aws, tmp_path):
+    (tmp_path / "train.py").write_text(NAN_RUN)
+    aws.run_as_user(SDK2, "-c", STOP_ON_NAN, cwd=tmp_path)
+    job = aws.wait(last_job(aws)["TrainingJobName"])
+    assert job["TrainingJobStatus"] == "Stopped"
+    assert "ExplodingTensor at step 43 " in job["DebugRuleEvaluationStatuses"][0]["StatusDetails"]
+    poisoned = float(aws.log_of(job["TrainingJobName"])[-1].removeprefix("poisoned at"))
+    print("from the first NaN to Stopped, s:", job["TrainingEndTime"].timestamp() - poisoned)
 
 
 def test_model_trainer_of_v3(aws):

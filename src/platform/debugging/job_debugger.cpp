@@ -105,8 +105,7 @@ void JobDebugger::start(const std::vector<pid_t>& roots) {
   settings_.samples = folder_ / "system";
   settings_.name = job.name;
   settings_.facts = {{"Image", job.image},
-                     {"Instances", fmt::format("{} x {}", job.instance_count, job.instance_type)},
-                     {"Started", format_time(now_in_milliseconds(), "%F %T UTC")}};
+                     {"Instances", fmt::format("{} x {}", job.instance_count, job.instance_type)}};
   if (job_.environment) settings_.facts.emplace_back("Environment", job_.environment->summary);
   for (const pid_t root : roots)
     settings_.hosts.push_back(
