@@ -9,7 +9,6 @@ from sagemaker.debugger import (
     ProfilerConfig,
     ProfilerRule,
     Rule,
-    get_rule_container_image_uri,
     rule_configs,
 )
 from sagemaker.pytorch import PyTorch
@@ -18,7 +17,7 @@ from sagemaker.s3 import S3Downloader
 here = Path(__file__).parent
 custom = Rule.custom(
     name="LargeGradient",
-    image_uri=get_rule_container_image_uri("us-east-1").replace("rules", "rule-evaluator"),
+    image_uri="864354269164.dkr.ecr.us-east-1.amazonaws.com/sagemaker-debugger-rule-evaluator:latest",
     instance_type="ml.t3.medium",
     volume_size_in_gb=1,
     source=str(here / "large_gradient.py"),

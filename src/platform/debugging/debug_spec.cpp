@@ -22,9 +22,10 @@ Location output_of(Fields& fields, const JobSpec& job, const std::string& part) 
 }
 
 std::vector<RuleAction> read_actions(std::string text, const std::string& job_name) {
-  // The SDK writes a backslash before each quote.
+  // The SDK writes a backslash before each quote, and a lone action without its list.
   if (text.find("\\\"name\\\"") != std::string::npos) std::erase(text, '\\');
-  const json::object wrapped{{"action_json", parse_json(text.empty() ? "[]" : text, "action_json")}};
+  const json::object wrapped{
+      {"action_json", parse_json(text.starts_with('[') ? text : "[" + text + "]", "action_json")}};
   std::vector<RuleAction> actions;
   for (Fields& fields : Fields(wrapped).objects("action_json", 20)) {
     const std::string name = fields.choice("name", {"stoptraining", "email", "sms"});
