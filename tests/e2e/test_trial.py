@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from harness import CLARY, ROOT, clary
-from local_aws import BUCKET, CACHE, wait_until
+from local_aws import BUCKET, CACHE
 
 SCRIPTS = Path(__file__).parent / "captured"
 WITH_PACKAGE = os.environ | {"PYTHONPATH": str(ROOT / "python")}
@@ -20,9 +20,9 @@ COLLECTIONS = [
     *["--collection", "biases:save_interval=2"],
     *["--collection", "gradients:save_interval=2,reductions=abs_mean"],
 ]
-# Speaks as the hook does, with no framework to import. With an argument, it waits for a line halfway.
+# Speaks as the hook does, with no framework to import. With an argument, it waits halfway for that file.
 JOB = """
-import sys
+import os, sys, time
 import numpy as np
 from clary.capture.stream import now, stream
 
@@ -35,8 +35,8 @@ for step, mode in enumerate(["TRAIN"] * 4 + ["EVAL"] + ["TRAIN"] * 4 + ["EVAL"])
     for tensor in stream.wanted(tensors if mode == "TRAIN" else []):
         stream.tensor(*tensor)
     stream.flush()
-    if step == 5 and sys.argv[1:]:
-        input()
+    while step == 5 and sys.argv[1:] and not os.path.exists(sys.argv[1]):
+        time.sleep(0.02)
 """
 READ = """
 import importlib, json, sys
@@ -91,7 +91,9 @@ class Differs(Rule):
 
 
 def read(path, python=sys.executable, package="clary"):
-    output = subprocess.check_output([python, "-c", READ, package, path], env=WITH_PACKAGE, text=True)
+    output = subprocess.check_output(
+        [python, "-c", READ, package, path], env=WITH_PACKAGE, text=True, timeout=60
+    )
     return json.loads(output.splitlines()[-1])
 
 
@@ -126,7 +128,7 @@ def smdebug_python():
 @pytest.fixture(scope="module")
 def trial(tmp_path_factory):
     output = tmp_path_factory.mktemp("trial")
-    clary("debug", "--output", output, *COLLECTIONS, "--", sys.executable, "-c", JOB, check=False)
+    clary("debug", "--output", output, *COLLECTIONS, "--", sys.executable, "-c", JOB)
     return output / "debug-output"
 
 
@@ -151,13 +153,15 @@ def test_a_trial_in_s3_reads_the_same_after_clary_env(trial, aws):
 
 
 def test_a_rule_follows_a_running_job(tmp_path):
-    command = [CLARY, "debug", "--output", tmp_path, *COLLECTIONS, "--", sys.executable, "-c", JOB, "wait"]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL) as job:
+    command = [CLARY, "debug", "--output", tmp_path, *COLLECTIONS, "--", sys.executable, "-c", JOB]
+    with subprocess.Popen([*command, tmp_path / "go"], stdout=subprocess.DEVNULL):
         trial = tmp_path / "debug-output"
         rule = start_rule(tmp_path, "LowLoss", trial, threshold="3.5")
-        assert [rule.stdout.readline() for _ in range(5)][-1] == "looked at 4\n"
-        wait_until(lambda: read(trial)["states"] == ["AVAILABLE", "NOT_YET_AVAILABLE", False])
-        job.communicate(b"\n")
+        try:
+            assert [rule.stdout.readline() for _ in range(5)][-1] == "looked at 4\n"
+            assert read(trial)["states"] == ["AVAILABLE", "NOT_YET_AVAILABLE", False]
+        finally:
+            (tmp_path / "go").touch()
     assert verdict(rule) == (
         10,
         "RuleEvaluationConditionMet: Evaluation of the rule LowLoss at step 7 "
@@ -200,7 +204,7 @@ print(json.dumps([event.value for events in series for event in events]))
 @pytest.mark.full
 def test_a_pytorch_script_is_saved_as_it_saw_itself(tmp_path):
     script = [sys.executable, SCRIPTS / "torch_loops.py", tmp_path / "seen.json", "plain"]
-    result = clary("debug", "--output", tmp_path, *COLLECTIONS, "--", *script, check=False)
+    result = clary("debug", "--output", tmp_path, *COLLECTIONS, "--", *script)
     assert "capture has stopped" not in result.stderr
     seen = json.loads((tmp_path / "seen.json").read_text())["plain"]
     found = read(tmp_path / "debug-output", smdebug_python(), "smdebug")
@@ -209,3 +213,14 @@ def test_a_pytorch_script_is_saved_as_it_saw_itself(tmp_path):
     assert list(found["Net_first.weight"]["values"].values()) == seen["weights"][::2]
     means = np.abs(seen["gradients"][::2]).mean((1, 2))
     assert found["gradient/Net_first.weight"]["abs_mean"] == pytest.approx(means)
+
+
+def test_a_keras_weight_is_paired_with_its_gradient(tmp_path):
+    job = JOB.replace('"w"', '"dense/weights/dense/kernel:0"').replace(
+        "gradient/w", "gradients/dense/kernelGrad"
+    )
+    clary("debug", "--output", tmp_path, "--rule", "WeightUpdateRatio", "--", sys.executable, "-c", job)
+    findings = json.loads((tmp_path / "findings.json").read_text())
+    assert [found["status"] for found in findings if found["name"] == "WeightUpdateRatio"] == [
+        "NoIssuesFound"
+    ]

@@ -20,6 +20,14 @@ bool is_query_or_key(const Summary& tensor) {
   return RE2::PartialMatch(tensor.name, name);
 }
 
+// What follows the first slash in its gradient's name. Keras's dense/weights/dense/kernel:0 has
+// gradients/dense/kernelGrad.
+std::string stem_of_gradient(const std::string& weight) {
+  static const RE2 keras_name(R"([^/]*/weights/(.*?)(?::\d+)?)");
+  std::string path;
+  return RE2::FullMatch(weight, keras_name, &path) ? path + "Grad" : weight;
+}
+
 class VanishingGradient : public TensorRule {
  public:
   explicit VanishingGradient(Parameters& parameters)
@@ -87,8 +95,8 @@ class WeightUpdateRatio : public TensorRule {
       const auto [entry, is_new] =
           histories_.try_emplace(weight->name, History{step.mode_step, weight->abs_mean == 0});
       History& history = entry->second;
-      if (weight->change.size() != 3 || (is_usual_ && !trained.empty() && !trained.contains(weight->name) &&
-                                         !trained.contains(weight->name + "Grad")))
+      if (weight->change.size() != 3 ||
+          (is_usual_ && !trained.empty() && !trained.contains(stem_of_gradient(weight->name))))
         continue;
       history.ratio += weight->change[0] / (weight->change[2] + epsilon_);
       if (static_cast<double>(step.mode_step - history.since) >= least_steps_) judge(step, *weight, history);
