@@ -302,6 +302,7 @@ def test_keras_gives_each_batch_its_own_loss_weights_and_gradients(keras_run):
 def test_keras_with_an_embedding_and_a_frozen_layer(keras_run):
     assert keras_run.modes("embedding") == "TTTTE"
     assert keras_run.losses("embedding", "EVAL") == pytest.approx([keras_run.seen["embedding"]["evaluation"]])
+    assert not keras_run.steps("embedding", "EVAL")[0].of("rows")
     last = keras_run.steps("embedding", "TRAIN")[-1]
     assert len(last.names("weight", "bias")) == 3
     assert len(last.names("gradient")) == (2 if keras_run.in_session else 3)

@@ -204,7 +204,7 @@ print(json.dumps([event.value for events in series for event in events]))
 @pytest.mark.full
 def test_a_pytorch_script_is_saved_as_it_saw_itself(tmp_path):
     script = [sys.executable, SCRIPTS / "torch_loops.py", tmp_path / "seen.json", "plain"]
-    result = clary("debug", "--output", tmp_path, *COLLECTIONS, "--", *script)
+    result = clary("debug", "--output", tmp_path, "--rule", "LossNotDecreasing", *COLLECTIONS, "--", *script)
     assert "capture has stopped" not in result.stderr
     seen = json.loads((tmp_path / "seen.json").read_text())["plain"]
     found = read(tmp_path / "debug-output", smdebug_python(), "smdebug")

@@ -77,7 +77,7 @@ class SessionTaps:
                     self.values.__setitem__, name
                 )
 
-    def end(self) -> None:
+    def end(self, with_rows: bool) -> None:
         for name, value in self.values.items():
             stream.tensor(name, "gradient", np.asarray(value))
         self.close()
@@ -98,6 +98,7 @@ class FunctionTaps:
 
     def __init__(self) -> None:
         self.models: list[Any] = []
+        self.with_rows = True
         self.mode: str | None = None
         self.relu_outputs: list[tuple[str, int, Any]] = []
         self.arrived: list[Callable[[], None]] = []
@@ -122,8 +123,9 @@ class FunctionTaps:
     def begin(self, mode: str) -> None:
         self.mode = mode
 
-    def end(self) -> None:
+    def end(self, with_rows: bool) -> None:
         arrived, self.arrived, self.mode, self.relu_outputs = self.arrived, [], None, []
+        self.with_rows = with_rows
         for send in arrived:
             send()
 
@@ -221,10 +223,20 @@ class FunctionTaps:
         if self.can_tap():
             inputs = [tensor for tensor in tf.nest.flatten(x) if is_dense(tensor)]
             if inputs and all(row_size(tensor) <= LARGEST_INPUT for tensor in inputs):
-                self.call_back(send_inputs, inputs)
+                self.call_back(self.send_inputs, inputs)
             if is_dense(y) and is_dense(y_pred) and row_size(y_pred) <= LARGEST_INPUT:
                 self.call_back(functools.partial(send_answers, getattr(model, "loss", None)), [y, y_pred])
             yield
+
+    def send_inputs(self, *inputs: np.ndarray) -> None:
+        for entry in stream.wanted([(f"inputs_{number}", "input", x) for number, x in enumerate(inputs)]):
+            stream.tensor(*entry)
+        if (
+            self.with_rows
+            and stream.reads.get("rows")
+            and all(x.size and len(x) == len(inputs[0]) for x in inputs)
+        ):
+            examples.send_rows([examples.thinned(x) for x in inputs])
 
 
 def is_dense(value: Any) -> bool:
@@ -248,13 +260,6 @@ def is_in_reach(tensor: Any) -> bool:
     while graph is not None and graph is not getattr(tensor, "graph", None):
         graph = getattr(graph, "outer_graph", None)
     return graph is not None
-
-
-def send_inputs(*inputs: np.ndarray) -> None:
-    for entry in stream.wanted([(f"inputs_{number}", "input", x) for number, x in enumerate(inputs)]):
-        stream.tensor(*entry)
-    if stream.reads.get("rows") and all(x.size and len(x) == len(inputs[0]) for x in inputs):
-        examples.send_rows([examples.thinned(x) for x in inputs])
 
 
 def send_answers(loss: Any, labels: np.ndarray, scores: np.ndarray) -> None:

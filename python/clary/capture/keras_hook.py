@@ -18,9 +18,16 @@ from .stream import now, stream
 class Recorder:
     """Makes a step of each batch of one call of fit or evaluate."""
 
-    def __init__(self, model: Any, package: str) -> None:
+    # The identity of the inputs that fit was last given.
+    training_set: int | None = None
+
+    def __init__(self, model: Any, package: str, is_fit: bool, inputs: Any) -> None:
         import tensorflow as tf
 
+        if is_fit:
+            Recorder.training_set = id(inputs)
+        # A score on the training set is no leak.
+        self.with_rows = is_fit or id(inputs) != Recorder.training_set
         self.model = model
         self.eager = tf.executing_eagerly()
         self.backend = import_module(f"{package}.backend")
@@ -51,7 +58,7 @@ class Recorder:
         metrics = [(name, "metric", logs[name]) for name in logs if name not in ("loss", "batch", "size")]
         for name, role, value in stream.wanted(metrics):
             stream.tensor(name, role, np.atleast_1d(value))
-        self.taps.end()
+        self.taps.end(self.with_rows)
         stream.flush()
 
     def loss_sums(self) -> tuple[float, float]:
@@ -99,7 +106,7 @@ def add_callback(package: str, method: Any, *arguments: Any, **options: Any) -> 
         return
     callback = callback_class(package)
     if not any(isinstance(other, callback) for other in callbacks):
-        recorder = Recorder(arguments[0], package)
+        recorder = Recorder(arguments[0], package, method.__name__.startswith("fit"), call.arguments.get("x"))
         # First, so that it sees the logs and weights as the batch left them.
         call.arguments["callbacks"] = [callback(recorder), *callbacks]
         try:
