@@ -24,7 +24,11 @@ class LeakCounter {
  private:
   std::unordered_set<uint64_t> training_;
   size_t repeats_ = 0;
-  std::vector<uint64_t> evaluation_;
+  std::vector<uint64_t> last_trained_;
+  // The latest evaluation's batches.
+  std::vector<std::vector<uint64_t>> evaluation_;
+  size_t evaluated_rows_ = 0;
+  int evaluations_ = 0;
   bool is_evaluating_ = false;
   bool has_seen_validation_ = false;
 };

@@ -129,7 +129,7 @@ class Batch:
         if first < MOST_HELD:
             self.losses[first:] = [Loss(name, result.detach().clone(), mark_of(result))]
 
-    def send(self, loss: Loss | None, with_rows: bool) -> None:
+    def send(self, loss: Loss | None) -> None:
         for phase in self.phases:
             stream.phase(*phase)
         count = len(self.inputs[0]) if self.inputs else None
@@ -144,7 +144,7 @@ class Batch:
                 for number, tensor in enumerate(self.inputs)
             ]
         )
-        if with_rows and self.inputs and stream.reads.get("rows"):
+        if self.inputs and stream.reads.get("rows"):
             self._send_rows()
         if self._answers:
             criterion, scores, targets, ignored = self._answers

@@ -46,7 +46,6 @@ class Steps:
         self._training_loss = ""
         self._has_trained = False
         self._trains_in_eval_mode = False
-        self._rereads_training_set = False
         self._recent_optimizers: deque[int] = deque(maxlen=3)
         self._without_optimizer = False
         self._random_batches = 0
@@ -233,9 +232,9 @@ class Steps:
             self._training_sets.append(batch.dataset)
         if batch.inputs:
             self._training_input = weakref.ref(batch.inputs[0])
-        self._has_trained, self._rereads_training_set = True, False
+        self._has_trained = True
         self._training_loss = loss.name if loss else ""
-        batch.send(loss, with_rows=True)
+        batch.send(loss)
 
     def _end_evaluation(self) -> None:
         batch, self.batch = self.batch, None
@@ -245,11 +244,8 @@ class Steps:
             if (batch.model is None and not batch.losses) or (repeated and batch.in_training_mode):
                 return
             self._begin("EVAL", batch)
-        if batch.dataset is not None:
-            self._rereads_training_set = batch.dataset in self._training_sets
         losses = [loss for loss in batch.losses if loss.name == self._training_loss] or batch.losses
-        # A score on the training set is no leak.
-        batch.send(losses[0] if losses else None, with_rows=not (repeated or self._rereads_training_set))
+        batch.send(losses[0] if losses else None)
         if batch.model is not None and self._has_trained:
             if batch.random_layers:
                 self._random_batches += 1

@@ -13,7 +13,7 @@ class IdleUnits : public TensorRule {
   void observe(const Step& step) override {
     convergence_.observe(step);
     for (const Summary* layer : chosen_in(step)) {
-      if (layer->unit_rates.size() < 2) continue;
+      if (layer->unit_rates.size() < 2 || layer->nans > 0) continue;
       has_judged = true;
       const auto idle =
           std::ranges::count_if(layer->unit_rates, [&](double rate) { return 100 * rate < inactivity_; });
@@ -28,10 +28,11 @@ class IdleUnits : public TensorRule {
   }
 
  protected:
-  IdleUnits(Parameters& parameters, std::set<Role> roles, const char* state, const char* remedy)
+  IdleUnits(Parameters& parameters, std::set<Role> roles, double layer_share, double inactivity,
+            const char* state, const char* remedy)
       : TensorRule(parameters, std::move(roles)),
-        layer_share_(parameters.number("threshold_layer", 50)),
-        inactivity_(parameters.number("threshold_inactivity", 1)),
+        layer_share_(parameters.number("threshold_layer", layer_share)),
+        inactivity_(parameters.number("threshold_inactivity", inactivity)),
         state_(state),
         remedy_(remedy) {}
 
@@ -43,20 +44,22 @@ class IdleUnits : public TensorRule {
   Convergence convergence_;
 };
 
+// Half of a deep layer's units are idle under a default initialisation, and it learns well.
 class DeadRelu : public IdleUnits {
  public:
   explicit DeadRelu(Parameters& parameters)
-      : IdleUnits(parameters, {Role::relu_output}, "never active",
+      : IdleUnits(parameters, {Role::relu_output}, 75, 1, "never active",
                   "Lower the learning rate, check the biases' initial values and the inputs' scale, or use a "
                   "leaky ReLU or GELU.") {
     lack = "no ReLU's output was captured";
   }
 };
 
+// Even inputs a hundred times too large fall within the limits now and then, so "mostly" is enough.
 class SaturatedActivation : public IdleUnits {
  public:
   explicit SaturatedActivation(Parameters& parameters)
-      : IdleUnits(parameters, {Role::tanh_input, Role::sigmoid_input}, "saturated",
+      : IdleUnits(parameters, {Role::tanh_input, Role::sigmoid_input}, 50, 50, "saturated",
                   "Normalise the inputs, start with smaller weights, or lower the learning rate.") {
     const SaturationLimits usual;
     needs.saturation = SaturationLimits{{parameters.number("threshold_tanh_min", usual.tanh.first),

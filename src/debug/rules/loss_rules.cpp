@@ -134,6 +134,8 @@ class LossNotDecreasing : public LossRule {
 
   void check_start(int64_t step, const std::string& name, const History<LossWindow>& history,
                    const LossWindow& late) {
+    // A model that starts out well trained has little left to gain.
+    if (!watches_plateau_ && late.mean() < 0.4 * classes_.between(0.7, 1).entropy()) return;
     const double needed = std::min(least_fall_ * 0.7 * history.length() / span_, std::max(0.03, least_fall_));
     for (const double share : {0.03, 0.12, 0.35}) {
       const LossWindow early = history.between(0, share);
@@ -220,8 +222,12 @@ class Overfit : public ValidationRule {
       : ValidationRule(parameters),
         gap_is_enough_(parameters.has("ratio_threshold")),
         ratio_(parameters.number("ratio_threshold", 0.1)),
-        patience_(parameters.number("patience", 1)),
+        patience_(parameters.number("patience")),
         start_(parameters.number("start_step", 0)) {}
+
+  void finish(int64_t /*last_step*/) override {
+    if (!patience_ && streak_ > 0) report_latest();
+  }
 
  private:
   // Nearly every model does better on what it trains on. That harms only once validation gets worse.
@@ -236,20 +242,29 @@ class Overfit : public ValidationRule {
         training < 0.8 * best;
     best_ = std::min(best, validation);
     streak_ = has_gap && (gap_is_enough_ || has_worsened) ? streak_ + 1 : 0;
-    if (streak_ >= std::max(1.0, patience_))
-      report(step,
-             "Keep the weights from the best evaluation and stop earlier; more data, dropout or weight decay "
-             "help.",
-             "{} is {:.4g} in validation and {:.4g} in training; its best in validation was {:.4g}.", name,
-             validation, training, *best_);
+    latest_step_ = step;
+    latest_ =
+        fmt::format("{} is {:.4g} in validation and {:.4g} in training; its best in validation was {:.4g}.",
+                    name, validation, training, *best_);
+    // A bad evaluation or two often pass, as when batch norm's averages lag behind the weights.
+    if (streak_ >= std::max(1.0, patience_.value_or(gap_is_enough_ ? 1 : 5))) report_latest();
+  }
+
+  void report_latest() {
+    report(latest_step_,
+           "Keep the weights from the best evaluation and stop earlier; more data, dropout or weight decay "
+           "help.",
+           "{}", latest_);
   }
 
   bool gap_is_enough_;
   double ratio_;
-  double patience_;
+  std::optional<double> patience_;
   double start_;
   std::optional<double> best_;
   int streak_ = 0;
+  int64_t latest_step_ = 0;
+  std::string latest_;
 };
 
 class Overtraining : public ValidationRule {

@@ -28,6 +28,12 @@ std::string stem_of_gradient(const std::string& weight) {
   return RE2::FullMatch(weight, keras_name, &path) ? path + "Grad" : weight;
 }
 
+// An embedding's rows are looked up and not summed, so they may be large.
+bool is_table(const Summary& tensor) {
+  static const RE2 name("(?i)emb|wte|wpe");
+  return RE2::PartialMatch(tensor.name, name);
+}
+
 class VanishingGradient : public TensorRule {
  public:
   explicit VanishingGradient(Parameters& parameters)
@@ -49,7 +55,11 @@ class VanishingGradient : public TensorRule {
     has_judged = ++saves_ >= 2;
     std::vector<const Summary*> vanished;
     for (const Summary* tensor : gradients) {
-      if (persists(*tensor, typical_size(*tensor) < threshold_ && !convergence_.has_converged(), 2))
+      // Behind a matrix that starts at zero, a gradient is tiny through the warm-up, and growing fast.
+      const double size = typical_size(*tensor);
+      const bool is_growing =
+          size > 2 * std::exchange(sizes_.try_emplace(tensor->name, size).first->second, size);
+      if (persists(*tensor, size < threshold_ && !is_growing && !convergence_.has_converged(), 2))
         vanished.push_back(tensor);
     }
     if (vanished.empty()) return;
@@ -68,6 +78,7 @@ class VanishingGradient : public TensorRule {
  private:
   double threshold_;
   int saves_ = 0;
+  std::map<std::string, double> sizes_;
   Convergence convergence_;
 };
 
@@ -120,7 +131,11 @@ class WeightUpdateRatio : public TensorRule {
              "{} changed by {:.3g} times its own size in {} steps, over {:g}.", weight.name, ratio, steps,
              large_);
     }
-    if (persists(weight, ratio < small_ && !convergence_.has_converged() && !is_query_or_key(weight), 2)) {
+    // A warm-up's first updates can be lost in rounding.
+    if (persists(weight,
+                 ratio < small_ && step.mode_step >= 10 && !convergence_.has_converged() &&
+                     !is_query_or_key(weight),
+                 2)) {
       report(step.global,
              "Raise the learning rate, and check that optimizer.step() is called and that the optimiser has "
              "this weight.",
@@ -146,6 +161,7 @@ class PoorWeightInitialization : public TensorRule {
         patience_(parameters.number("patience", 5)),
         steps_(parameters.number("steps", 10)) {
     needs.costly.roles.insert({Role::weight, Role::gradient});
+    needs.classes = true;
     lack = "no weight, gradient or ReLU input was captured in the first steps";
   }
 
@@ -158,6 +174,7 @@ class PoorWeightInitialization : public TensorRule {
     if (step.mode_step == 0) {
       check_symmetry(step);
       check_variances(step);
+      check_first_loss(step);
     }
     check_gradients(step);
   }
@@ -199,6 +216,26 @@ class PoorWeightInitialization : public TensorRule {
     }
   }
 
+  // A classifier should start out unsure, with a loss near the logarithm of its number of classes.
+  void check_first_loss(const Step& step) {
+    if (step.confusion.empty() || losses_.empty()) return;
+    int64_t classes = 2;
+    for (const auto& [cell, count] : step.confusion)
+      classes = std::max({classes, cell.first + 1, cell.second + 1});
+    const double guessing = std::log(static_cast<double>(classes));
+    // Unscaled inputs do the same to weights of the usual size.
+    for (const Summary& tensor : step.tensors) {
+      if (tensor.role != Role::weight || tensor.shape.size() != 2 || losses_[0] < 5 * guessing) continue;
+      const auto narrower = static_cast<double>(std::min(tensor.shape[0], tensor.shape[1]));
+      if (tensor.variance * narrower > threshold_ && !is_table(tensor))
+        report(step.global, remedy,
+               "The first loss is {:.4g}, where guessing gives {:.3g}, and {} starts with a deviation of "
+               "{:.3g}, "
+               "where {:.2g} would keep its inputs' scale.",
+               losses_[0], guessing, tensor.name, std::sqrt(tensor.variance), 1 / std::sqrt(narrower));
+    }
+  }
+
   void check_gradients(const Step& step) {
     const Summary* widest = nullptr;
     for (const Summary& tensor : step.tensors) {
@@ -206,10 +243,11 @@ class PoorWeightInitialization : public TensorRule {
           (widest == nullptr || tensor.spread > widest->spread))
         widest = &tensor;
     }
-    if (widest == nullptr || widest->spread >= least_range_ ||
-        static_cast<double>(losses_.size()) <= patience_)
-      return;
-    if (losses_.back() > losses_.front() - 0.001 * std::abs(losses_.front()))
+    if (widest == nullptr || static_cast<double>(losses_.size()) <= std::max(0.0, patience_)) return;
+    // A loss that is small from the start has small gradients.
+    const double first = std::abs(losses_.front());
+    if (widest->spread < least_range_ * std::min(1.0, first) &&
+        std::abs(losses_.back() - losses_.front()) < 0.05 * first)
       report(
           step.global, remedy,
           "No gradient spans more than {:.2g} ({}), under {:g}, and the loss has gone from {:.4g} to {:.4g}.",
