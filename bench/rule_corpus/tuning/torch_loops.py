@@ -147,7 +147,7 @@ def noisy_labels(share: float) -> Callable[[], Rows]:
 momentum = partial(SGD, momentum=0.9)
 normed_cnn = partial(cnn, nn.BatchNorm2d)
 regress = partial(
-    fit, lambda: mlp(10, 32, 32, 1), partial(table, "diabetes"), criterion=nn.MSELoss, epochs=10
+    fit, lambda: mlp(10, 32, 32, 1), data=partial(table, "diabetes"), criterion=nn.MSELoss, epochs=10
 )
 rare_nines = changed(lambda x, y: (x, (y == 9).long() * (torch.arange(len(y)) % 10 > 0)))
 cancer = partial(table, "breast_cancer")
@@ -176,6 +176,24 @@ healthy("cnn", lambda: fit(cnn, optimizer=momentum, lr=0.03, epochs=3))
 healthy("cnn_batch_norm", lambda: fit(normed_cnn, epochs=3, seed=8))
 healthy("lstm", lambda: fit(Reader, lr=0.01))
 healthy("regression", regress)
+healthy("regression_small_batches", lambda: regress(batch=4, epochs=3, seed=3))
+healthy(
+    "regression_raw_targets",
+    lambda: regress(data=lambda: (table("diabetes")[0], 150 + 77 * table("diabetes")[1]), lr=0.01, epochs=20),
+)
+healthy(
+    "mlp_few_rows",
+    lambda: fit(
+        lambda: mlp(4, 16, 16, 3), partial(table, "iris", False), lr=0.02, epochs=50, batch=16, seed=2
+    ),
+)
+healthy("mlp_long_plateau", lambda: fit(lambda: mlp(30, 64, 64, 2), cancer, lr=0.01, epochs=20, seed=9))
+healthy("mlp_narrow_deep", lambda: fit(lambda: mlp(30, *[8] * 6, 2), cancer, lr=0.01, epochs=10, seed=1))
+healthy("mlp_bottleneck", lambda: fit(lambda: mlp(64, 128, 4, 128, 10), epochs=5, seed=2))
+healthy("mlp_shifted_inputs", lambda: fit(data=changed(lambda x, y: ((x + 1) / 10, y)), lr=0.01, epochs=5))
+healthy(
+    "adapter_slow_warm_up", lambda: fit(Adapted, optimizer=momentum, lr=0.05, schedule=lambda done: done**2)
+)
 healthy(
     "mlp_raw_inputs",
     lambda: fit(lambda: mlp(30, 32, 16, 2), partial(table, "breast_cancer", False), epochs=12),
@@ -214,6 +232,16 @@ faulty(
     "large_weights_into_sigmoid",
     "SaturatedActivation",
     lambda: fit(lambda: mlp(activation=nn.Sigmoid, std=10), optimizer=SGD, lr=0.01),
+)
+faulty(
+    "fails_late",
+    "LossNotDecreasing",
+    lambda: fit(optimizer=momentum, lr=0.05, schedule=lambda done: 1 if done < 0.7 else 20),
+)
+faulty(
+    "validates_on_training_rows",
+    "ValidationLeak",
+    lambda: fit(data=changed(lambda x, y: (x[:400].repeat(4, 1), y[:400].repeat(4)))),
 )
 faulty("zero_init", "PoorWeightInitialization", lambda: fit(lambda: mlp(std=0), epochs=2))
 faulty(

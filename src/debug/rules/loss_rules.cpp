@@ -110,7 +110,7 @@ class LossNotDecreasing : public LossRule {
       check_rise(step, name, history, early);
     if (!is_due) return;
     if (!is_resumed_) check_start(step, name, history, late);
-    check_plateau(step, name, history, late);
+    check_plateau(step, name, history, late, has_ended);
   }
 
   void check_rise(int64_t step, const std::string& name, const History<LossWindow>& history,
@@ -154,7 +154,7 @@ class LossNotDecreasing : public LossRule {
   // Levelling off is how training ends. It is a fault only at the level of guessing, or if the user asks to
   // be told.
   void check_plateau(int64_t step, const std::string& name, const History<LossWindow>& history,
-                     const LossWindow& late) {
+                     const LossWindow& late, bool has_ended) {
     const LossWindow middle = history.between(0.4, 0.7);
     const double fall = (middle.mean() - late.mean()) / std::abs(middle.mean());
     const double error = std::sqrt(2 * late.noise_variance() / late.count) / std::abs(middle.mean());
@@ -163,13 +163,16 @@ class LossNotDecreasing : public LossRule {
              "{} has levelled off: its mean went from {:.4g} to {:.4g}, a fall of under {:g}%.", name,
              middle.mean(), late.mean(), 100 * least_fall_);
     const ClassCounts counts = classes_.between(0.7, 1);
-    if (counts.rows < 100 || counts.classes.size() < 2 || significance(middle, late) > 3 ||
+    if (counts.rows < 100 || counts.classes.size() < 2 || (!has_ended && significance(middle, late) > 3) ||
         late.mean() < 0.95 * counts.entropy())
       return;
     const double commonest = counts.leader(&ClassCounts::Class::labelled).second.labelled / counts.rows;
-    if (counts.accuracy() < commonest + 2 * std::sqrt(commonest * (1 - commonest) / counts.rows))
+    // Learning random labels by heart gains a little too.
+    const double margin =
+        std::max(2 * std::sqrt(commonest * (1 - commonest) / counts.rows), 0.1 * (1 - commonest));
+    if (counts.accuracy() < commonest + margin)
       report(step, "Check that the labels belong to their inputs, and try a lower learning rate.",
-             "{} has levelled off at {:.4g}, no better than the {:.4g} of guessing; {:.1f}% of the answers "
+             "{} is still {:.4g}, hardly better than the {:.4g} of guessing; {:.1f}% of the answers "
              "are right, and the commonest class is {:.1f}% of the labels.",
              name, late.mean(), counts.entropy(), 100 * counts.accuracy(), 100 * commonest);
   }
