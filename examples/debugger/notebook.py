@@ -15,7 +15,7 @@ estimator = TensorFlow(
     hyperparameters={"layers": 14},
     rules=[
         Rule.sagemaker(rule_configs.vanishing_gradient()),
-        Rule.sagemaker(rule_configs.loss_not_decreasing()),
+        Rule.sagemaker(rule_configs.loss_not_decreasing(), rule_parameters={"diff_percent": "5"}),
     ],
     role=sagemaker.get_execution_role(),
     instance_type="ml.c5.xlarge",

@@ -165,8 +165,7 @@ void remove_deployment(const ServerClient& server, const fs::path& data_folder,
   }
   platform::Platform platform{platform::DataFolder(data_folder)};
   if (!platform.objects.has_bucket(owner)) return;
-  for (const platform::ObjectInfo& object : list_all(platform.objects, {owner, config_name + "/"}))
-    platform.objects.remove({owner, object.key});
+  remove_folder(platform.objects, {owner, config_name + "/"});
 }
 
 void deploy(const DeployOptions& options) {

@@ -104,9 +104,9 @@ TEST(Trial, ASecondProcessGoesOnWhereTheFirstEnded) {
   run_steps(folder.path(), 30);
   run_steps(folder.path(), 30);
   std::vector<int64_t> steps;
- TrialReader(folder.path()).read_new_steps([&](const Step& step) { steps.push_back(step.global); }, true);
- EXPECT_TRUE(std::ranges::is_sorted(steps));
- EXPECT_EQ(steps.back(), 59);
+  TrialReader(folder.path()).read_new_steps([&](const Step& step) { steps.push_back(step.global); }, true);
+  EXPECT_TRUE(std::ranges::is_sorted(steps));
+  EXPECT_EQ(steps.back(), 59);
 }
 
 TEST(Trial, SmdebugsFilesAloneAreJudgedAndDamagedOnesPassedOver) {

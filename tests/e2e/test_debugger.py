@@ -181,6 +181,17 @@ def test_custom_rules_fire_pass_and_fail_on_their_own(aws):
     assert "LowLoss at step 3 " in found["0.3"][1] and "could not convert string to float" in found["none"][1]
 
 
+def test_a_reused_name_does_not_inherit_the_deleted_job_s_steps(aws):
+    for steps in ["50", "2"]:
+        aws.wait(
+            start(
+                aws, rule("ExplodingTensor"), fields={"TrainingJobName": "again"}, LOSS=FALLING, STEPS=steps
+            )
+        )
+        aws.sagemaker.delete_training_job(TrainingJobName="again")
+    assert len(aws.keys("again/debug-output/index/")) == 2
+
+
 def test_a_run_is_compared_with_another(aws):
     other = aws.wait(start(aws, rule("LossNotDecreasing"), LOSS=FALLING))["TrainingJobName"]
     similar = rule("SimilarAcrossRuns", other_trial_0=f"s3://tests/{other}/debug-output")

@@ -15,16 +15,18 @@ using Kind = SocketResult::Kind;
 class Socket : public testing::Test {
  protected:
   void start() {
-    server_.emplace(ServerOptions{.socket_path = path_, .max_body_bytes = 1 << 20}, Handler([this](const Request& request, const Reply& reply) {
-      request.body == "hang" ? held_.push_back(reply) : reply.send({.body = request.body});
-    }));
+    server_.emplace(ServerOptions{.socket_path = path_, .max_body_bytes = 1 << 20},
+                    Handler([this](const Request& request, const Reply& reply) {
+                      request.body == "hang" ? held_.push_back(reply) : reply.send({.body = request.body});
+                    }));
     server_->start();
   }
 
   SocketResult post(std::string body, SocketCall call = {}) {
     call.request = {.method = "POST", .path = "/", .body = std::move(body)};
     std::promise<SocketResult> result;
-    client_.send(std::make_shared<SocketCall>(std::move(call)), [&](SocketResult given) { result.set_value(std::move(given)); });
+    client_.send(std::make_shared<SocketCall>(std::move(call)),
+                 [&](SocketResult given) { result.set_value(std::move(given)); });
     return result.get_future().get();
   }
 

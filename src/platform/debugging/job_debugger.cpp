@@ -54,10 +54,12 @@ void JobDebugger::surviving(const std::function<void()>& action) {
 
 void JobDebugger::mirror(const fs::path& folder, const Location& destination) {
   fs::create_directories(folder);
-  if (job_.platform.objects.has_bucket(destination.bucket))
-    mirrors_.emplace_back(
-        job_.platform.objects, HostFiles({{"/files", folder}}),
-        MirroredFolder{.local_path = "/files", .destination = destination, .skips_hidden = true});
+  if (!job_.platform.objects.has_bucket(destination.bucket)) return;
+  // A deleted job of the same name may have left steps, which readers would mix with this one's.
+  remove_folder(job_.platform.objects, destination);
+  mirrors_.emplace_back(
+      job_.platform.objects, HostFiles({{"/files", folder}}),
+      MirroredFolder{.local_path = "/files", .destination = destination, .skips_hidden = true});
 }
 
 void JobDebugger::furnish(SandboxPlan& plan, const Heartbeat& heartbeat) {

@@ -169,7 +169,7 @@ void Router::dispatch(const std::shared_ptr<Flight>& flight) {
         {flight, &invocation.call}, [this, flight, instance, sent = Stopwatch()](net::SocketResult result) {
           --instance->requests_in_flight;
           result.kind == Ending::unreachable ? hold(flight)
-                                              : land(*flight, *instance, std::move(result), sent.seconds());
+                                             : land(*flight, *instance, std::move(result), sent.seconds());
         });
   } catch (const ServiceError& refusal) {
     if (!flight->variant.empty())
@@ -183,7 +183,7 @@ void Router::land(Flight& flight, const Instance& instance, net::SocketResult re
   const Invocation& invocation = flight.invocation;
   const int status = result.kind == Ending::answered    ? result.response.status
                      : result.kind == Ending::abandoned ? 499
-                                                         : 500;
+                                                        : 500;
   metrics_.count(invocation.endpoint, flight.variant,
                  {status, model_seconds, flight.age.seconds(), flight.instances});
   if (status / 100 == 2) return invocation.done(std::move(result.response), flight.variant, nullptr);

@@ -47,12 +47,7 @@ void remove_artifacts(ObjectStore& objects, const JobSpec& spec) {
   }
   for (const Location& location : locations) {
     if (!objects.has_bucket(location.bucket)) continue;
-    if (!location.key.ends_with('/')) {
-      objects.remove(location);
-      continue;
-    }
-    for (const ObjectInfo& object : list_all(objects, location))
-      objects.remove({location.bucket, object.key});
+    location.key.ends_with('/') ? remove_folder(objects, location) : objects.remove(location);
   }
 }
 

@@ -101,6 +101,12 @@ std::vector<ObjectInfo> list_all(ObjectStore& objects, const Location& prefix) {
   return all;
 }
 
+void remove_folder(ObjectStore& objects, const Location& prefix) {
+  std::vector<std::string> keys;
+  for (ObjectInfo& object : list_all(objects, prefix)) keys.push_back(std::move(object.key));
+  if (!keys.empty()) objects.remove(prefix.bucket, keys);
+}
+
 std::vector<Download> objects_of(ObjectStore& objects, const Channel& channel) {
   std::vector<Download> downloads =
       (channel.is_manifest ? objects_in_manifest : objects_under)(objects, channel.source);

@@ -13,6 +13,8 @@ using Heartbeat = std::function<void()>;
 
 std::vector<ObjectInfo> list_all(ObjectStore& objects, const Location& prefix);
 
+void remove_folder(ObjectStore& objects, const Location& prefix);
+
 struct Download {
   Location object;
   std::string relative_path;
