@@ -26,7 +26,7 @@ def fit(load: Callable[[int], list[tuple[str, int]]], count: int, *options: str,
 healthy("native_phrases", partial(fit, phrases, 400, "--epochs=2", "--seed=81"))
 healthy(
     "native_small_batches",
-    partial(fit, phrases, 280, "--epochs=2", "--batch-size=8", "--learning-rate=5e-5", "--seed=82"),
+    partial(fit, phrases, 480, "--epochs=2", "--batch-size=8", "--learning-rate=5e-5", "--seed=82"),
 )
 healthy(
     "native_frozen",

@@ -13,7 +13,7 @@ Split = list[Any]
 
 
 def rows(name: str, delimiter: str) -> list[dict[str, str]]:
-    quoting = csv.QUOTE_NONE if name.startswith("sst2") else csv.QUOTE_MINIMAL
+    quoting: Any = csv.QUOTE_NONE if name.startswith("sst2") else csv.QUOTE_MINIMAL
     with gzip.open(Path(os.environ["CLARY_TEST_DATA"]) / name, "rt", newline="") as file:
         return list(csv.DictReader(file, delimiter=delimiter, quoting=quoting))
 
