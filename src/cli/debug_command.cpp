@@ -114,6 +114,26 @@ int watch(Process& process, debug::Monitor& monitor, const debug::Settings& sett
   }
 }
 
+void conclude(debug::Monitor& monitor, const debug::Settings& settings, const DebugOptions& options) {
+  // A writer whose script was killed is still saving its last step.
+  if (const fs::path lock = settings.tensors / debug::capture_lock_name; fs::exists(lock)) {
+    for (const Stopwatch waiting; !lock_file(lock, false) && waiting.seconds() < 5;)
+      std::this_thread::sleep_for(std::chrono::milliseconds(10));
+  }
+  write_scratch_file(settings.tensors / debug::end_marker_name, "");
+  monitor.update(true);
+  json::array findings;
+  std::vector<std::vector<std::string>> rows;
+  for (const Verdict& verdict : monitor.verdicts()) {
+    const std::string& name = settings.rules[findings.size()].name;
+    findings.emplace_back(debug::stored_form(verdict)).as_object()["name"] = name;
+    rows.push_back({name, verdict_line(verdict)});
+  }
+  write_file(settings.tensors.parent_path() / findings_name, to_indented_json(findings));
+  options.as_json ? print_line(to_json(findings)) : print_table(rows);
+  log::info("the report is {}", (options.output / "profiler-report.html").string());
+}
+
 }  // namespace
 
 int run_debugged(const DebugOptions& options) {
@@ -146,23 +166,12 @@ int run_debugged(const DebugOptions& options) {
   debug::Monitor monitor(settings);
   const int exit_code = watch(process, monitor, settings);
 
-  // A writer whose script was killed is still saving its last step.
-  if (const fs::path lock = settings.tensors / debug::capture_lock_name; fs::exists(lock)) {
-    for (const Stopwatch waiting; !lock_file(lock, false) && waiting.seconds() < 5;)
-      std::this_thread::sleep_for(std::chrono::milliseconds(10));
+  // The exit code is the command's, even if the disk is full or the folder has gone.
+  try {
+    conclude(monitor, settings, options);
+  } catch (const std::exception& error) {
+    log::warning("the debugger could not finish: {}", error.what());
   }
-  write_scratch_file(settings.tensors / debug::end_marker_name, "");
-  monitor.update(true);
-  json::array findings;
-  std::vector<std::vector<std::string>> rows;
-  for (const Verdict& verdict : monitor.verdicts()) {
-    const std::string& name = settings.rules[findings.size()].name;
-    findings.emplace_back(debug::stored_form(verdict)).as_object()["name"] = name;
-    rows.push_back({name, verdict_line(verdict)});
-  }
-  write_file(folder / findings_name, to_indented_json(findings));
-  options.as_json ? print_line(to_json(findings)) : print_table(rows);
-  log::info("the report is {}", (options.output / "profiler-report.html").string());
   return exit_code;
 }
 

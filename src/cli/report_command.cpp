@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/log.h"
 #include "cli/debug_commands.h"
 #include "cli/server_client.h"
 #include "cli/terminal.h"
@@ -25,14 +26,20 @@ Run run_in_folder(const fs::path& folder) {
     throw InputError("{} has neither debug-output nor profiler-output", folder.string());
   Run run{{.name = fs::canonical(folder).filename(), .has_ended = true}};
   if (!fs::exists(folder / run_settings_name)) return run;
-  const debug::Settings settings = debug::read_settings(folder / run_settings_name);
-  run.summary.facts = settings.facts;
-  run.rules = settings.rules;
-  run.summary.has_ended = fs::exists(folder / findings_name);
-  const json::value findings =
-      run.summary.has_ended ? parse_json(read_file(folder / findings_name), findings_name) : json::array();
-  for (const json::value& finding : findings.as_array())
-    run.summary.verdicts.emplace_back(finding.at("name").as_string(), debug::parse_verdict(finding));
+  const char* reading = run_settings_name;
+  try {
+    const debug::Settings settings = debug::read_settings(folder / run_settings_name);
+    run.summary.facts = settings.facts;
+    run.rules = settings.rules;
+    reading = findings_name;
+    run.summary.has_ended = fs::exists(folder / findings_name);
+    const json::value findings =
+        run.summary.has_ended ? parse_json(read_file(folder / findings_name), findings_name) : json::array();
+    for (const json::value& finding : findings.as_array())
+      run.summary.verdicts.emplace_back(finding.at("name").as_string(), debug::parse_verdict(finding));
+  } catch (const std::exception& error) {
+    log::warning("passing over {}, which is damaged: {}", reading, error.what());
+  }
   return run;
 }
 

@@ -15,7 +15,7 @@ struct Schedule {
   int64_t end = INT64_MAX;
 
   bool has(int64_t step) const {
-    return step >= first && step < end && (step % interval == 0 || steps.contains(step));
+    return steps.contains(step) || (step >= first && step < end && step % interval == 0);
   }
 };
 

@@ -7,22 +7,32 @@
 
 #include "debug/tensor.h"
 
-namespace re2 {
-class RE2;
-}
+struct pcre2_real_code_8;
 
 namespace clary::debug {
+
+// A regular expression as users write them for smdebug, whose own look ahead.
+class NamePattern {
+ public:
+  // A bad one is an InputError.
+  explicit NamePattern(std::string source);
+
+  const std::string& source() const { return source_; }
+  // False too if the search backtracks without end.
+  bool is_found_in(const std::string& name) const;
+
+ private:
+  std::string source_;
+  std::shared_ptr<pcre2_real_code_8> code_;
+};
 
 // The tensors that match any of these.
 struct Selection {
   std::set<Role> roles;
   std::set<std::string> names;
   std::set<std::string> collections;
-  // Each may match any part of a name.
-  std::vector<std::shared_ptr<const re2::RE2>> patterns;
+  std::vector<NamePattern> patterns;
 
-  // A bad one is an InputError.
-  void add_pattern(const std::string& pattern);
   // Separated by commas, except within brackets.
   void add_patterns(const std::string& list);
   std::vector<std::string> pattern_texts() const;

@@ -8,6 +8,7 @@
 namespace clary::debug {
 namespace {
 
+constexpr int64_t settings_version = 1;
 constexpr std::array<std::string_view, 4> status_names{"InProgress", "NoIssuesFound", "IssuesFound",
                                                        "NotJudged"};
 constexpr std::array paths{std::pair("tensors", &Settings::tensors),
@@ -41,8 +42,9 @@ void write_settings(const Settings& settings, const fs::path& file) {
   for (const fs::path& report : settings.reports) reports.emplace_back(report.string());
   json::object facts;
   for (const auto& [title, value] : settings.facts) facts[title] = value;
-  json::object stored{{"hook", settings.hook}, {"rules", rules},        {"hosts", hosts},
-                      {"reports", reports},    {"name", settings.name}, {"facts", facts}};
+  json::object stored{
+      {"version", settings_version}, {"hook", settings.hook}, {"rules", rules}, {"hosts", hosts},
+      {"reports", reports},          {"name", settings.name}, {"facts", facts}};
   if (settings.profiler) stored["profiler"] = *settings.profiler;
   for (const auto& [key, path] : paths) stored[key] = (settings.*path).string();
   write_scratch_file(file, to_json(stored));
@@ -50,6 +52,8 @@ void write_settings(const Settings& settings, const fs::path& file) {
 
 Settings read_settings(const fs::path& file) {
   const json::object stored = read_json_object(file);
+  if (json_member<int64_t>(stored, "version") != settings_version)
+    throw InputError("{} is not at format version {}", file.string(), settings_version);
   Settings settings{.hook = stored.at("hook").as_object(), .name = text(stored.at("name"))};
   for (const json::value& rule : stored.at("rules").as_array())
     settings.rules.push_back({text(rule.at(0)), text(rule.at(1)), text_map_of(&rule.at(2))});

@@ -70,14 +70,8 @@ void TrialReader::read_collections() {
     for (const json::value& tensor : entry.at("tensor_names").as_array())
       collection.members.names.emplace(tensor.as_string());
     const json::array* patterns = entry.at("include_regex").if_array();
-    for (const json::value& pattern : patterns != nullptr ? *patterns : json::array()) {
-      // RE2 cannot look ahead. smdebug's own patterns do so only to leave gradients out, which come first
-      // here.
-      std::string text(pattern.as_string());
-      if (const size_t start = text.find("(?!"); start != std::string::npos)
-        text.erase(start, text.find(')', start) + 1 - start);
-      collection.members.add_pattern(text);
-    }
+    for (const json::value& pattern : patterns != nullptr ? *patterns : json::array())
+      collection.members.patterns.emplace_back(std::string(pattern.as_string()));
   }
 }
 

@@ -67,6 +67,8 @@ TEST(Timeline, RefusesAConfigThatItCannotHonour) {
     return input_error_of([&] { check_profiler_config(config); });
   };
   EXPECT_EQ(error({{"ProfilingIntervalInMilliseconds", 100}, {"DisableProfiler", false}}), "(no error)");
+  EXPECT_EQ(error(config_with("CPUProfilingDuration", "3600")), "(no error)");
+  EXPECT_EQ(error(config_with("SMPFileRotationSecs", "600")), "(no error)");
   EXPECT_THAT(error({{"ProfilingIntervalInMilliseconds", 300}}), HasSubstr("is 300"));
   EXPECT_THAT(error(config_with("DetailedProfilingConfig", "5")), HasSubstr("must be a dict"));
   EXPECT_THAT(error(config_with("DetailedProfilingConfig", "{'NumSteps': 0}")), HasSubstr("above 0"));

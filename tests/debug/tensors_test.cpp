@@ -75,6 +75,24 @@ RC_GTEST_PROP(EventFile, ARecordIsReadBackAndADamagedOneThrows,
   }
 }
 
+TEST(Selection, PatternsLookAheadAndGiveUpOnEndlessBacktracking) {
+  Selection selection;
+  selection.add_patterns("^(?!gradient).*weight,^(a+)+$");
+  const auto matches = [&](const std::string& name) { return selection.matches(name, Role::activation, {}); };
+  EXPECT_TRUE(matches("Net_fc1.weight"));
+  EXPECT_FALSE(matches("gradient/Net_fc1.weight"));
+  EXPECT_FALSE(matches(std::string(80, 'a') + "b"));
+}
+
+TEST(Schedule, ListedStepsAreSavedOutsideTheRangeToo) {
+  const Schedule schedule{.interval = 10, .steps = {3}, .first = 20, .end = 40};
+  std::vector<int> saved;
+  for (int step = 0; step < 100; ++step) {
+    if (schedule.has(step)) saved.push_back(step);
+  }
+  EXPECT_THAT(saved, testing::ElementsAre(3, 20, 30));
+}
+
 int run_steps(const fs::path& folder, int steps) {
   const Settings settings{.rules = {{"a", "LossNotDecreasing"}, {"b", "ExplodingTensor"}}, .tensors = folder};
   Recorder recorder(settings, Plan(settings), {});

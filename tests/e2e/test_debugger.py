@@ -7,6 +7,7 @@ import re
 import subprocess
 import sys
 import threading
+import time
 
 import pytest
 from botocore.exceptions import ClientError
@@ -197,6 +198,36 @@ def test_a_run_is_compared_with_another(aws):
     similar = rule("SimilarAcrossRuns", other_trial_0=f"s3://tests/{other}/debug-output")
     for loss, expected in [(FALLING, "IssuesFound"), ("2 / (2 + step)", "NoIssuesFound")]:
         assert statuses(aws.wait(start(aws, similar, LOSS=loss)))["SimilarAcrossRuns"][0] == expected
+    named = [
+        rule("SimilarAcrossRuns", **{key: job}) | {"RuleConfigurationName": key}
+        for key, job in [("other_trials", other), ("other_trial", "no-such-job")]
+    ]
+    found = statuses(aws.wait(start(aws, *named, LOSS=FALLING)))
+    assert found["other_trials"][0] == "IssuesFound"
+    assert found["other_trial"][0] == "Error" and "The other run could not be read" in found["other_trial"][1]
+
+
+# Between the two folders comes a file that takes a while to store.
+SLOW_TO_STORE = """
+import os, pathlib, time
+os.chdir("/opt/ml/output/tensors")
+pathlib.Path("filler").write_bytes(bytes(30 << 20))
+for step in range(10_000):
+    os.utime("filler", (step, step))
+    for folder in ["events", "index"]:
+        os.makedirs(folder, exist_ok=True)
+        pathlib.Path(folder, f"{step:05}").touch()
+    time.sleep(0.1)
+"""
+
+
+def test_an_index_is_never_stored_before_its_tensors(aws):
+    name = aws.start_job(SLOW_TO_STORE, **DEFAULTS)
+    wait_until(lambda: aws.keys(f"{name}/debug-output/index/"))
+    time.sleep(0.5)
+    indexes, events = (len(aws.keys(f"{name}/debug-output/{folder}/")) for folder in ["index", "events"])
+    aws.sagemaker.stop_training_job(TrainingJobName=name)
+    assert events >= indexes
 
 
 @pytest.mark.parametrize(
@@ -207,7 +238,7 @@ def test_a_run_is_compared_with_another(aws):
         ([rule("Overfit", patience="soon")], {}, "must be a number"),
         ([rule("Overfit"), rule("Overfit")], {}, "two rules are named"),
         ([], {"save_interval": "0"}, "at least 1"),
-        ([], {"include_regex": "("}, "not a valid RE2 pattern"),
+        ([], {"include_regex": "("}, "not a valid pattern"),
         ([], {"reductions": "median"}, "the reduction median"),
     ],
 )
@@ -328,3 +359,18 @@ def test_clary_debug_profiles_the_engine_and_passes_on_the_exit_code(base_model,
         ).returncode
         == 7
     )
+
+
+def test_a_lost_folder_does_not_change_the_exit_code(tmp_path):
+    run = tmp_path / "run"
+    script = 'until [ -d "$0/profiler-output/system/incremental" ]; do sleep 0.05; done; rm -r "$0"; exit 7'
+    result = clary("debug", "--output", run, "--", "sh", "-c", script, run, check=False)
+    assert result.returncode == 7 and "the debugger could not finish" in result.stderr
+
+
+@pytest.mark.parametrize("name", ["findings.json", ".settings.json"])
+def test_a_report_is_written_without_a_damaged_file(tmp_path, name):
+    clary("debug", "--output", tmp_path, "--", "true")
+    for damage in ["", "[1]", "{}"]:
+        (tmp_path / name).write_text(damage)
+        assert f"passing over {name}" in clary("report", tmp_path).stderr

@@ -67,7 +67,7 @@ TraceSettings::TraceSettings(const json::object& profiler_config) {
   max_file_bytes =
       std::min(max_file_bytes, positive(parameters, "RotateMaxFileSizeInBytes").value_or(max_file_bytes));
   max_file_seconds = positive(parameters, "RotateFileCloseIntervalInSeconds").value_or(max_file_seconds);
-  parameters.ignore({"LocalPath", "FileOpenFailThreshold"});
+  parameters.ignore({"LocalPath", "FileOpenFailThreshold", "CPUProfilingDuration", "SMPFileRotationSecs"});
   parameters.refuse_others();
 }
 

@@ -11,7 +11,7 @@ TensorRule::TensorRule(Parameters& parameters, std::set<Role> usual, const char*
   // The documented patterns are MXNet's names for what Clary knows by its role.
   std::erase_if(selection_.patterns, [](const auto& pattern) {
     return RE2::FullMatch(
-        pattern->pattern(),
+        pattern.source(),
         R"((\|?\.\*(relu_input|relu_output|tanh_input|sigmoid_input|hybridsequential0_input_0|embedding0_input_0))+)");
   });
   is_usual_ = selection_.is_empty();

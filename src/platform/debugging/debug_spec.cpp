@@ -54,9 +54,14 @@ RuleSpec read_rule(Fields& fields, const JobSpec& job) {
   if (debug::Parameters given(rule.config.rule, parameters);
       !rule.source && given.flag("stop_training_on_fire"))
     rule.actions.push_back({"stoptraining", given.text("training_job_name_prefix", job.name)});
-  if (const std::string listed = take("other_trials"); !listed.empty()) parameters["other_trial_0"] = listed;
+  // The developer guide has had both spellings.
+  for (const char* name : {"other_trial", "other_trials"}) {
+    if (parameters.contains(name)) parameters["other_trial_0"] = take(name);
+  }
   for (std::string name;
        parameters.contains(name = fmt::format("other_trial_{}", rule.other_trials.size()));) {
+    // A job's name, which is looked up when the rule starts.
+    if (!rule.source && parameters[name].find('/') == std::string::npos) break;
     rule.other_trials.push_back(Location::parse(parameters[name]));
     if (rule.source) parameters.erase(name);
   }

@@ -21,6 +21,12 @@ constexpr double most_lag_seconds = 600;
 
 debug::Verdict fault(std::string details) { return {debug::Verdict::Status::not_judged, std::move(details)}; }
 
+Location other_trial_of(Platform& platform, const RuleSpec& rule) {
+  if (!rule.other_trials.empty()) return rule.other_trials[0];
+  const Job other = platform.jobs.get(kinds::training_job, rule.config.parameters.at("other_trial_0"));
+  return parse_job_spec(kinds::training_job, other.request).debugging.tensors_output;
+}
+
 }  // namespace
 
 JobDebugger::JobDebugger(const JobContext& job, ProcessLog& log)
@@ -94,9 +100,13 @@ void JobDebugger::furnish(SandboxPlan& plan, const Heartbeat& heartbeat) {
     const fs::path own = folder_ / fmt::format("rule-{}", index);
     if (rule.config.rule == debug::report_rule)
       mirror(settings_.reports.emplace_back(own), inside(rule.output, "profiler-output/"));
-    if (rule.other_trials.empty()) continue;
+    if (!rule.config.parameters.contains("other_trial_0")) continue;
     settings_.rules[index].parameters["other_trial_0"] = own;
-    surviving([&] { download_trial(job_.platform.objects, rule.other_trials[0], own, heartbeat); });
+    try {
+      download_trial(job_.platform.objects, other_trial_of(job_.platform, rule), own, heartbeat);
+    } catch (const Error& error) {
+      built_in_[index]->conclude(fault(fmt::format("The other run could not be read: {}", error.what())));
+    }
   }
 }
 

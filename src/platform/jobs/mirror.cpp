@@ -38,10 +38,14 @@ std::map<std::string, Mirror::File> Mirror::scan() const {
   return files;
 }
 
-bool Mirror::copy(const std::string& name, const File& file, bool job_is_running) {
+bool Mirror::copy(const std::string& name, const File& file, bool job_is_running,
+                  fs::file_time_type scanned) {
   const bool takes_any_state =
       !job_is_running || (!folder_.is_checkpoints && behind_[name].seconds() > growing_file_seconds);
-  if (!takes_any_state && std::chrono::abs(fs::file_time_type::clock::now() - file.modified) < settling_time)
+  // By the time of the scan, so that no file is stored before one written earlier: an index before its
+  // tensors.
+  if (!takes_any_state && file.modified > scanned - settling_time &&
+      file.modified < fs::file_time_type::clock::now() + settling_time)
     return false;
   try {
     objects_.write(location_of(name), [&](const ObjectStore::Sink& sink) {
@@ -66,6 +70,7 @@ bool Mirror::copy(const std::string& name, const File& file, bool job_is_running
 }
 
 void Mirror::upload(bool job_is_running, std::span<const Mirror> others) {
+  const fs::file_time_type scanned = fs::file_time_type::clock::now();
   std::map<std::string, File> present;
   try {
     present = scan();
@@ -80,7 +85,7 @@ void Mirror::upload(bool job_is_running, std::span<const Mirror> others) {
     if (stored_.contains(name) && stored_[name] == file) continue;
     behind_.try_emplace(name);
     try {
-      if (copy(name, file, job_is_running)) behind_.erase(name);
+      if (copy(name, file, job_is_running, scanned)) behind_.erase(name);
     } catch (const Error& error) {
       if (failure.empty())
         failure = fmt::format("cannot copy {} to {}: {}", (folder_.local_path / name).string(),

@@ -30,7 +30,7 @@ class Mirror {
 
   std::map<std::string, File> scan() const;
   // False if the file is still changing.
-  bool copy(const std::string& name, const File& file, bool job_is_running);
+  bool copy(const std::string& name, const File& file, bool job_is_running, fs::file_time_type scanned);
   Location location_of(const std::string& name) const {
     return {folder_.destination.bucket, folder_.destination.key + name};
   }
