@@ -152,8 +152,9 @@ class Extraction {
       const la_ssize_t count = archive_read_data(reader_.get(), block_.data(), block_.size());
       if (count < 0) throw_damaged();
       if (count == 0) break;
+      size -= count;
       // A zip may understate it.
-      if ((size -= count) < 0) throw_bad_member(name, "is larger than the archive says");
+      if (size < 0) throw_bad_member(name, "is larger than the archive says");
       file.write(block_.data(), count);
     }
     if (file) file.close();

@@ -7,6 +7,8 @@
 #include <cmath>
 #include <cstdio>
 
+#include "base/log.h"
+
 namespace clary::debug {
 namespace {
 
@@ -94,7 +96,14 @@ void Monitor::write_reports(bool has_ended) {
   for (const RuleConfig& config : settings_.rules) {
     if (!is_profiler_rule(config.rule)) run_.verdicts.emplace_back(config.name, judge++->verdict());
   }
-  for (const fs::path& folder : settings_.reports) profiler_.value().write_report(folder, run_);
+  for (const fs::path& folder : settings_.reports) {
+    try {
+      profiler_.value().write_report(folder, run_);
+    } catch (const std::exception& error) {
+      // The rules go on, and the next report may succeed.
+      log::warning("cannot write the profiler's report: {}", error.what());
+    }
+  }
 }
 
 void run_monitor(const fs::path& settings_file) {

@@ -35,13 +35,12 @@ Verdict judge_steps(const std::string& rule, int count, const std::function<Time
   return job.judge(rule);
 }
 
-#define EXPECT_VERDICT(expression, expected, words)              \
-  {                                                              \
-    const Verdict verdict = expression;                          \
-    EXPECT_EQ(verdict.status, expected) << verdict.details;      \
-    EXPECT_THAT(verdict.details, HasSubstr(words));              \
-    EXPECT_EQ(verdict.remedy.empty(), expected != issues_found); \
-  }
+#define EXPECT_VERDICT(expression, expected, words)                \
+  [&](const Verdict& verdict) {                                    \
+    EXPECT_EQ(verdict.status, expected) << verdict.details;        \
+    EXPECT_THAT(verdict.details, HasSubstr(words));                \
+    EXPECT_EQ(verdict.remedy.empty(), (expected) != issues_found); \
+  }(expression)
 
 TEST(ProfilerRules, JudgeNothingWithoutData) {
   const InventedJob job;
@@ -245,7 +244,7 @@ TEST(Profiler, LosesOnlyWhatIsDamagedAndWaitsForHalfALine) {
   Profiler profiler(job.system(), job.framework(),
                     {{"", "OverallSystemUsage"}, {"", "OverallFrameworkMetrics"}});
   profiler.update(false);
-  file << R"(0,"NodeId":"algo-1","Timestamp":1700000001})" << std::endl;
+  file << R"(0,"NodeId":"algo-1","Timestamp":1700000001})" << '\n' << std::flush;
   profiler.update(true);
   EXPECT_THAT(profiler.verdicts()[0].details, HasSubstr("used 30%"));
   EXPECT_THAT(profiler.verdicts()[1].details, HasSubstr("100 steps"));

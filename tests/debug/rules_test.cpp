@@ -127,6 +127,16 @@ TEST(Rules, JudgeWeightsAndGradients) {
               "The first loss");
 }
 
+TEST(Rules, ALossAloneSaysNothingOfTheWeights) {
+  Judge judge(rule("PoorWeightInitialization"));
+  Step step;
+  step.mode = Mode::train;
+  step.tensors.emplace_back().role = Role::loss;
+  judge.observe(step);
+  judge.finish();
+  EXPECT_EQ(judge.verdict().status, not_judged);
+}
+
 TEST(Rules, JudgeActivationsAndInputs) {
   expect_rule(rule("DeadRelu"), {.relu_bias = -2}, "100% of the units of relu_output_0");
   expect_rule(rule("SaturatedActivation"), {.tanh_input = 100}, "tanh_input_0 are saturated");

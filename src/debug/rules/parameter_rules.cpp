@@ -169,7 +169,10 @@ class PoorWeightInitialization : public TensorRule {
     if (!step.is_training() || static_cast<double>(step.mode_step) > steps_) return;
     if (!step.losses.empty() && step.losses.begin()->second.count > 0)
       losses_.push_back(step.losses.begin()->second.mean());
-    if (step.tensors.empty()) return;
+    const auto is_evidence = [](const Summary& tensor) {
+      return tensor.role == Role::weight || tensor.role == Role::gradient;
+    };
+    if (std::ranges::none_of(step.tensors, is_evidence) && chosen_in(step).empty()) return;
     has_judged = true;
     if (step.mode_step == 0) {
       check_symmetry(step);
