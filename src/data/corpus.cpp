@@ -94,12 +94,17 @@ void read_any_format(LineReader& lines, Extension extension, CorpusBuilder& buil
 
 }  // namespace
 
-Corpus read_corpus(const fs::path& path, const ReadOptions& options) {
+std::vector<fs::path> data_files(const fs::path& path) {
   std::error_code ignored;
-  const bool is_folder = path != "-" && fs::is_directory(path, ignored);
+  return path != "-" && fs::is_directory(path, ignored) ? data_files_in(path) : std::vector{path};
+}
+
+Corpus read_corpus(const fs::path& path, const ReadOptions& options) {
+  const std::vector<fs::path> files = data_files(path);
+  const bool is_folder = files[0] != path;
   CorpusBuilder builder(options);
   std::string source;
-  for (const fs::path& file : is_folder ? data_files_in(path) : std::vector{path}) {
+  for (const fs::path& file : files) {
     LineReader lines(file, options.encoding);
     source = is_folder ? path.string() : lines.source();
     const size_t size_before = builder.size();

@@ -7,6 +7,9 @@
 // One reader per format. Each begins a file in the builder and adds its examples.
 namespace clary::data {
 
+// The file itself, or a folder's data files in the order of their names.
+std::vector<fs::path> data_files(const fs::path& path);
+
 void read_table(LineReader& lines, const Layout& layout, CorpusBuilder& builder);
 
 bool looks_like_json(LineReader& lines);
