@@ -37,12 +37,15 @@ struct PredictOptions {
   size_t limit = SIZE_MAX;
   bool with_input = false;
   bool logits = false;
+  data::Conventions conventions;
+  bool per_entity = false;
 };
 
 struct EvaluateOptions {
   std::string model;
   fs::path file;
   data::ReadOptions reading;
+  data::Conventions conventions;
   train::LabelMap labels;
   std::optional<nn::Precision> precision;
   bool as_json = false;
@@ -70,6 +73,7 @@ struct ServeOptions {
 
 void tokenize(const TokenizeOptions& options);
 void predict(const PredictOptions& options);
+void predict_on_table(const models::Model& model, const PredictOptions& options);
 void evaluate(const EvaluateOptions& options);
 // Returns the exit code.
 int train(const train::Options& options);

@@ -41,7 +41,9 @@ std::vector<std::string> container_train_arguments(const fs::path& ml_folder) {
     options[name] = name != "model" && files.size() == 1 ? files[0] : channel.path();
   }
   if (!options.contains("train")) throw InputError("the built-in algorithm needs a channel named train");
-  if (!options.contains("model"))
+  const bool is_for_table = options.contains("entity-column") || options.contains("time-column") ||
+                            (options.contains("task") && options["task"].starts_with("table-"));
+  if (!options.contains("model") && !is_for_table)
     throw InputError(
         R"(the built-in algorithm needs the hyperparameter "model", such as roberta-base, or a channel of that name)");
   std::vector<std::string> arguments{"train"};

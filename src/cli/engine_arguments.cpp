@@ -1,5 +1,7 @@
 #include "cli/engine_arguments.h"
 
+#include "cli/table_arguments.h"
+
 namespace clary::cli {
 namespace {
 
@@ -61,8 +63,8 @@ void add_recipe(CLI::App& command, train::Recipe& recipe) {
   add_number(command, "--max-steps", recipe.max_steps, 1, most, "Stop after this many optimiser steps");
   add_number(command, "--learning-rate", recipe.learning_rate, 1e-12, 1e6,
              "The peak rate. Default: by the model's size");
-  add_number(command, "--batch-size", recipe.batch_size, 1, most, "Examples in each step")
-      ->capture_default_str();
+  add_number(command, "--batch-size", recipe.batch_size, 1, most,
+             "Examples in each step. Default: 16 texts, or up to 128 windows");
   add_number(command, "--micro-batch-tokens", recipe.micro_batch_tokens, 1, 32768,
              "Tokens in each pass. Default: about 1 GB of activations");
   add_number(command, "--weight-decay", recipe.weight_decay, 0, 100, "Not applied to biases and norms")
@@ -82,9 +84,11 @@ void add_recipe(CLI::App& command, train::Recipe& recipe) {
 
 void add_train(CLI::App& app, int& exit_code) {
   const auto options = std::make_shared<train::Options>();
-  CLI::App& command = *app.add_subcommand("train", "Fine-tune a model on labelled text");
+  CLI::App& command =
+      *app.add_subcommand("train", "Fine-tune a model on labelled text, or train one on an event log");
   command.footer("Example: clary train --model roberta-base --train reviews.csv --output sentiment");
-  add_model(command, "--model", options->model);
+  command.add_option("--model", options->model,
+                     "A folder, a model.tar.gz or a Hugging Face id; tabbert for a new table model");
   command
       .add_option("--train", options->train_file, "A CSV, TSV, JSON Lines or CoNLL file, or a folder of them")
       ->required();
@@ -95,7 +99,9 @@ void add_train(CLI::App& app, int& exit_code) {
              "The share of the training file to hold out")
       ->excludes(validation);
   std::map<std::string, models::Task> tasks;
-  for (const auto task : {models::Task::text_classification, models::Task::token_classification})
+  for (const auto task :
+       {models::Task::text_classification, models::Task::token_classification,
+        models::Task::table_pretraining, models::Task::table_classification, models::Task::table_regression})
     tasks.emplace(task_name(task), task);
   add_choice(command, "--task", options->task, tasks, "Default: what the file is labelled for");
   add_reading(command, options->reading, true);
@@ -111,15 +117,17 @@ void add_train(CLI::App& app, int& exit_code) {
       "--no-checks", [options] { options->makes_checks = false; }, "Do not look for faults in the run");
   command.add_flag("--overwrite", options->overwrite,
                    "Replace a model or another run's checkpoint in the output folder");
+  add_table_training(command, options->table);
   command.callback([options, &exit_code] { exit_code = train(*options); });
 }
 
 void add_evaluate(CLI::App& app) {
   const auto options = std::make_shared<EvaluateOptions>();
-  CLI::App& command = *app.add_subcommand("evaluate", "Score a model on labelled text");
+  CLI::App& command = *app.add_subcommand("evaluate", "Score a model on a labelled file");
   command.footer("Example: clary evaluate sentiment held-out.csv --json");
   add_model(command, "MODEL", options->model);
-  command.add_option("FILE", options->file, "Labelled text")->required();
+  command.add_option("FILE", options->file, "Labelled text or rows")->required();
+  add_conventions(command, options->conventions);
   add_reading(command, options->reading, true);
   add_label_map(command, options->labels, "Renames the file's labels to the model's: 0=NEGATIVE,1=POSITIVE");
   add_precision(command, options->precision);
@@ -150,6 +158,9 @@ void add_predict(CLI::App& app) {
   add_number(command, "--limit", options->limit, 1, most, "Answer only this many inputs");
   command.add_flag("--logits", options->logits,
                    "Print the logits of each text or token, in the order of the labels");
+  add_conventions(command, options->conventions);
+  command.add_flag("--per-entity", options->per_entity,
+                   "Of a table: answer for each entity, and not for each row");
   command.add_flag("--with-input", options->with_input, "Print each text beside its answer");
   add_parameter<int>(command, "top_k", options->parameters, "List this many labels");
   add_parameter<std::string>(command, "function_to_apply", options->parameters,
@@ -192,8 +203,9 @@ void add_compile(CLI::App& app) {
   command.add_option("--output", options->output, "The folder for the compiled model")->required();
   add_inference_task(command, options->task);
   command.add_option("--data", options->data,
-                     "Text like that which the model will see, ideally not its training text");
+                     "Text or rows like those that the model will see, ideally not its training data");
   add_reading(command, options->reading, false);
+  add_conventions(command, options->conventions);
   add_number(command, "--min-agreement", options->min_agreement, 0, 1,
              "The share of answers that must match fp32")
       ->capture_default_str();

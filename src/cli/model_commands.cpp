@@ -6,8 +6,8 @@
 #include "base/log.h"
 #include "cli/commands.h"
 #include "cli/terminal.h"
-#include "train/evaluation.h"
 #include "train/fine_tune.h"
+#include "train/table_data.h"
 
 namespace clary::cli {
 namespace {
@@ -26,6 +26,37 @@ void stop_gently_on_signals() {
   action.sa_handler = request_stop;
   action.sa_flags = SA_RESETHAND | SA_RESTART;
   for (const int signal : {SIGINT, SIGTERM}) sigaction(signal, &action, nullptr);
+}
+
+json::object figures_of(size_t examples, const train::Evaluation& result) {
+  json::object figures{{"examples", examples},          {"accuracy", result.accuracy}, {"f1", result.f1},
+                       {"precision", result.precision}, {"recall", result.recall},     {"loss", result.loss}};
+  if (result.auc) figures["auc"] = *result.auc;
+  return figures;
+}
+
+json::object evaluate_texts(const models::Model& model, const EvaluateOptions& options) {
+  data::ReadOptions reading = options.reading;
+  reading.annotation = train::annotation_for(model.config.task.value());
+  reading.preferred_columns = model.config.columns;
+  train::Dataset dataset = train::make_dataset(model, data::read_corpus(options.file, reading),
+                                               options.file.string(), options.labels);
+  return figures_of(dataset.examples.size(), train::evaluate(model, dataset));
+}
+
+json::object evaluate_table(const models::Model& model, const EvaluateOptions& options) {
+  if (!options.reading.columns.label.empty() || !options.reading.columns.text.empty())
+    throw InputError("a table model remembers its columns; leave out --label-column and --text-column");
+  const train::TableData data = train::read_table_data(model.config, options.file, options.reading.encoding,
+                                                       options.conventions, options.labels);
+  if (!model.config.regression)
+    return figures_of(data.windows.size(), train::evaluate(model.kernels, answers_of(model, data)));
+  const train::RegressionErrors errors = regression_errors(model, data);
+  json::object figures{
+      {"examples", data.windows.size()}, {"rmse", errors.rmse}, {"mae", errors.mae}, {"loss", errors.loss}};
+  for (size_t i = 0; errors.rmse_by_label.size() > 1 && i < errors.rmse_by_label.size(); ++i)
+    figures["rmse:" + model.config.labels[i].name] = errors.rmse_by_label[i];
+  return figures;
 }
 
 }  // namespace
@@ -49,16 +80,8 @@ void evaluate(const EvaluateOptions& options) {
         "`clary train` gives it a head for labels.",
         options.model, task_name(*model->config.task));
   }
-  data::ReadOptions reading = options.reading;
-  reading.annotation = train::annotation_for(model->config.task.value());
-  reading.preferred_columns = model->config.columns;
-  train::Dataset dataset = train::make_dataset(*model, data::read_corpus(options.file, reading),
-                                               options.file.string(), options.labels);
-  const train::Evaluation result = train::evaluate(*model, dataset);
-  json::object figures{
-      {"examples", dataset.examples.size()}, {"accuracy", result.accuracy}, {"f1", result.f1},
-      {"precision", result.precision},       {"recall", result.recall},     {"loss", result.loss}};
-  if (result.auc) figures["auc"] = *result.auc;
+  const json::object figures =
+      model->config.table ? evaluate_table(*model, options) : evaluate_texts(*model, options);
   if (options.as_json) return print_line(to_json(figures));
   for (const auto& [name, value] : figures) {
     print_line(fmt::format("{:<10} {}", name,
@@ -86,7 +109,7 @@ void compile(const compile::Options& options, bool as_json) {
   }
   const auto megabytes = [](size_t bytes) { return static_cast<double>(bytes) / 1e6; };
   print_line(fmt::format(
-      "agreement  {:.2f}% of {} {} match fp32, in {} texts kept for the check ({} near-ties left out)",
+      "agreement  {:.2f}% of {} {} match fp32, in {} inputs kept for the check ({} near-ties left out)",
       100 * agreement.share(), agreement.compared, agreement.unit, report.checked_texts,
       agreement.near_ties));
   if (agreement.cosines) {

@@ -104,6 +104,8 @@ void tokenize(const TokenizeOptions& options) {
 void predict(const PredictOptions& options) {
   const auto model = models::Model::load(models::ModelSource(options.model), options.precision,
                                          models::Model::Keep::packed_only, options.task);
+  if (model->config.table) return predict_on_table(*model, options);
+  if (options.per_entity) throw InputError("--per-entity is for table models");
   const bool embeds = model->config.task == models::Task::feature_extraction;
   if (embeds && (options.logits || options.query))
     throw InputError("this model gives vectors; --logits and --query are for one with a head");

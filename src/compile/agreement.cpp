@@ -25,7 +25,7 @@ void count(Agreement& agreement, bool near_tie, bool same) {
 
 Agreement compare_rows(const models::Model& model, const Texts& reference,
                        std::span<const models::Encoded> other, double margin) {
-  Agreement agreement{model.config.task == models::Task::text_classification ? "labels" : "token tags"};
+  Agreement agreement{model.config.has_sequence_head() ? "labels" : "token tags"};
   for (size_t i = 0; i < other.size(); ++i) {
     for (int row = 0; row < other[i].result_rows(); ++row) {
       const std::span<const float> expected = model.logits(reference.inputs[i], row);

@@ -20,7 +20,7 @@ Candidate::Candidate(const models::ModelSource& source, models::Model& reference
     const Module& to = modules[i];
     *to.weight = i == 0 ? convert(model_.kernels, *from.weight, nn::Type::bf16) : *from.weight;
     if (to.bias != nullptr) *to.bias = *from.bias;
-    if (to.role == Module::Role::head_linear) *to.linear = *from.linear;
+    if (to.linear != nullptr) *to.linear = *from.linear;
     if (to.role != Module::Role::encoder_linear) continue;
     *to.linear = quantize(model_.kernels, *from.linear, statistics.at(from.linear));
     nn::Linear wide{convert(model_.kernels, *from.weight, nn::Type::bf16), *from.bias, model_.precision};

@@ -41,6 +41,14 @@ std::vector<data::Example> read_texts(const Options& options, const models::Conf
   return examples;
 }
 
+data::EventLog read_log(const Options& options, const models::Config& config) {
+  if (options.data.empty())
+    throw InputError("a table model is compiled with --data: rows like those that it will see");
+  const data::Schema& schema = config.table->schema;
+  return read_events(read_raw_table(options.data, hints_for(schema, options.reading.encoding)), schema,
+                     options.conventions);
+}
+
 // Asks for twice what the check will, so that a model which passes here rarely fails there by chance.
 void choose_wide_layers(Candidate& candidate, const Texts& selection, const Options& options) {
   std::vector<models::Encoded> inputs = selection.inputs;
@@ -92,15 +100,16 @@ size_t bytes_of(const models::Network& network) {
 Report compile_model(const Options& options) {
   const models::ModelSource source(options.model);
   if (read_config(source).compiled) throw InputError("{} is already compiled", options.model);
-  models::OutputFolder output(options.output, source);
+  models::OutputFolder output(options.output, source.folder());
   // A compiled model can be made again; a trained one may be the only copy.
   if (const auto existing = output.existing_model(); !options.overwrite && !(existing && existing->compiled))
     output.require_no_model();
 
   const auto reference =
       models::Model::load(source, nn::Precision::fp32, models::Model::Keep::weights, options.task);
-  Split split = split_texts(*reference, read_texts(options, reference->config));
-  log::info("{} texts calibrate, {} choose the layers that stay wide, and {} only check",
+  Split split = reference->config.table ? split_windows(*reference, read_log(options, reference->config))
+                                        : split_texts(*reference, read_texts(options, reference->config));
+  log::info("{} inputs calibrate, {} choose the layers that stay wide, and {} only check",
             split.calibration.inputs.size(), split.selection.inputs.size(), split.check.inputs.size());
   seconds_to_score(*reference, split.selection.inputs, "running fp32");
   // Stops at damaged weights before they are rounded.

@@ -15,6 +15,7 @@ struct Options {
   // The built-in sample when empty.
   fs::path data;
   data::ReadOptions reading;
+  data::Conventions conventions;
   double min_agreement = 0.99;
   Tolerances tolerances;
   // The fewest layers to keep wide.

@@ -21,9 +21,9 @@ struct Part {
   bool full() const { return tokens >= tokens_wanted && texts.inputs.size() >= texts_wanted; }
 };
 
-}  // namespace
-
-Split split_texts(const models::Model& model, std::vector<data::Example> examples) {
+// take(index) gives an input with its example.
+template <class Take>
+Split split_inputs(const models::Model& model, size_t count, const Take& take) {
   Split split;
   // Every token of an entity model's text is evidence; any other gives one answer for each text.
   const size_t answers = model.config.task == models::Task::token_classification ? 0 : 1;
@@ -32,12 +32,9 @@ Split split_texts(const models::Model& model, std::vector<data::Example> example
   constexpr std::array turns{0, 1, 2, 0, 1};
   std::set<std::vector<int>> seen;
   size_t turn = 0;
-  for (const int index : Random(0).permutation(examples.size())) {
+  for (const int index : Random(0).permutation(count)) {
     if (std::ranges::all_of(parts, &Part::full)) break;
-    data::Example& example = examples[index];
-    // Entities are compared as they are served, without the file's word boundaries.
-    example.words.clear();
-    models::Encoded input = model.encode(example);
+    auto [input, example] = take(index);
     if (input.sequences.empty() || !seen.insert(input.sequences[0].ids).second) continue;
     while (parts[turns[turn % turns.size()]].full()) ++turn;
     Part& part = parts[turns[turn++ % turns.size()]];
@@ -47,10 +44,29 @@ Split split_texts(const models::Model& model, std::vector<data::Example> example
   }
   if (seen.size() < fewest_texts && !std::ranges::all_of(parts, &Part::full)) {
     throw InputError(
-        "compiling needs at least {} different texts, and the data has {}. A few hundred make a good check.",
-        fewest_texts, seen.size());
+        "compiling needs at least {} different {}, and the data has {}. A few hundred make a good check.",
+        fewest_texts, model.config.table ? "windows" : "texts", seen.size());
   }
   return split;
+}
+
+}  // namespace
+
+Split split_texts(const models::Model& model, std::vector<data::Example> examples) {
+  return split_inputs(model, examples.size(), [&](int index) {
+    data::Example& example = examples[index];
+    // Entities are compared as they are served, without the file's word boundaries.
+    example.words.clear();
+    models::Encoded input = model.encode(example);
+    return std::pair(std::move(input), std::move(example));
+  });
+}
+
+Split split_windows(const models::Model& model, const data::EventLog& log) {
+  const std::vector<data::Window> windows = cut_windows(model.config.table->schema, log, log.histories);
+  return split_inputs(model, windows.size(), [&](int index) {
+    return std::pair(encode_window(model.config, log, windows[index]), data::Example{});
+  });
 }
 
 }  // namespace clary::compile

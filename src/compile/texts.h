@@ -3,10 +3,11 @@
 #include <vector>
 
 #include "models/model.h"
+#include "models/table.h"
 
 namespace clary::compile {
 
-// The two lists run in step.
+// The two lists run in step. A table's examples are empty.
 struct Texts {
   std::vector<data::Example> examples;
   std::vector<models::Encoded> inputs;
@@ -21,6 +22,8 @@ struct Split {
 
 // Of a large file it takes only as much as each part needs.
 Split split_texts(const models::Model& model, std::vector<data::Example> examples);
+
+Split split_windows(const models::Model& model, const data::EventLog& log);
 
 // Model-written sentences, for when the user gives none.
 std::vector<data::Example> built_in_sample(bool pairs);

@@ -5,6 +5,7 @@
 #include <map>
 
 #include "models/settings.h"
+#include "models/table.h"
 
 namespace clary::models {
 namespace {
@@ -22,10 +23,16 @@ constexpr auto task_names = std::to_array<std::pair<std::string_view, Task>>({
     {"feature-extraction", Task::feature_extraction},
     {"text-ranking", Task::text_ranking},
     {"sentence-ranking", Task::text_ranking},
+    {"table-pretraining", Task::table_pretraining},
+    {"table-classification", Task::table_classification},
+    {"table-regression", Task::table_regression},
 });
 
 std::string_view class_suffix(Task task) {
   if (task == Task::feature_extraction) return "Model";
+  if (task == Task::table_pretraining) return "ForMaskedFields";
+  if (task == Task::table_classification) return "ForWindowClassification";
+  if (task == Task::table_regression) return "ForWindowRegression";
   return task == Task::token_classification ? "ForTokenClassification" : "ForSequenceClassification";
 }
 
@@ -93,11 +100,15 @@ void read_encoder(const json::object& settings, Config& config) {
   config.token_head_dropout = fraction_setting(settings, keys.token_head_dropout, config.dropout);
 }
 
+bool is_for_tables(const Config& config) { return config.family->model_type == new_table_model; }
+
 void read_head(const json::object& settings, Config& config) {
-  for (const Task task : {Task::text_classification, Task::token_classification}) {
-    if (config.class_name.ends_with(class_suffix(task))) config.task = task;
+  for (const Task task : {Task::text_classification, Task::token_classification, Task::table_pretraining,
+                          Task::table_classification, Task::table_regression}) {
+    if (config.class_name.ends_with(class_suffix(task)) && is_table_task(task) == is_for_tables(config))
+      config.task = task;
   }
-  if (!config.task) return;
+  if (!config.task || config.task == Task::table_pretraining) return;
   const auto& names = member_or_empty<json::object>(settings, "id2label");
   const int count =
       names.empty() ? size_setting(settings, "num_labels", 1, max_rows, 2) : static_cast<int>(names.size());
@@ -110,7 +121,7 @@ void read_head(const json::object& settings, Config& config) {
         {name.is_string() ? std::string(name.get_string()) : to_json(name), to_json(name)});
   }
   const std::string problem = json_member<std::string>(settings, "problem_type").value_or("");
-  config.regression = problem == "regression";
+  config.regression = problem == "regression" || config.task == Task::table_regression;
   config.independent_labels = problem == "multi_label_classification" || count == 1;
 }
 
@@ -155,16 +166,17 @@ std::optional<Task> task_named(std::string_view name) {
 
 void require_supported_architecture(const fs::path& config_file) { naming_the_file(config_file, family_of); }
 
-Config read_config(const fs::path& config_file) {
-  return naming_the_file(config_file, [](const json::object& settings) {
-    Config config{
-        .family = &family_of(settings), .class_name = first_class_name(settings), .original = settings};
-    read_encoder(settings, config);
-    read_head(settings, config);
-    read_notes(member_or_empty<json::object>(settings, "clary"), config);
-    return config;
-  });
+Config parse_config(const json::object& settings) {
+  Config config{
+      .family = &family_of(settings), .class_name = first_class_name(settings), .original = settings};
+  read_encoder(settings, config);
+  read_head(settings, config);
+  read_notes(member_or_empty<json::object>(settings, "clary"), config);
+  if (is_for_tables(config)) read_table_settings(settings, config);
+  return config;
 }
+
+Config read_config(const fs::path& config_file) { return naming_the_file(config_file, parse_config); }
 
 void write_config(const Config& config, const fs::path& config_file) {
   json::object settings = config.original;
@@ -203,6 +215,7 @@ void write_config(const Config& config, const fs::path& config_file) {
                        {"compiled", config.compiled}};
   if (!config.sentence_files.empty())
     settings["clary"].get_object()["sentence_files"] = config.sentence_files;
+  if (config.table) write_table_settings(*config.table, settings);
   write_file(config_file, to_indented_json(settings));
 }
 

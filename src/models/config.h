@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -11,7 +12,22 @@
 
 namespace clary::models {
 
-enum class Task { text_classification, token_classification, feature_extraction, text_ranking };
+enum class Task {
+  text_classification,
+  token_classification,
+  feature_extraction,
+  text_ranking,
+  table_pretraining,
+  table_classification,
+  table_regression
+};
+
+inline bool is_table_task(std::optional<Task> task) {
+  return task == Task::table_pretraining || task == Task::table_classification ||
+         task == Task::table_regression;
+}
+
+struct Table;
 
 std::string_view task_name(Task task);
 // Knows Hugging Face's other names too, such as "ner". None for a task that the engine does not run.
@@ -34,6 +50,8 @@ struct Config {
   float attention_dropout = 0;
   float sequence_head_dropout = 0;
   float token_head_dropout = 0;
+  // Null for a model of text.
+  std::shared_ptr<const Table> table;
 
   // None for a model that has not been fine-tuned.
   std::optional<Task> task;
@@ -67,7 +85,10 @@ struct Config {
   json::object original;
 
   int longest_possible() const { return positions - first_position; }
-  bool has_sequence_head() const { return task == Task::text_classification || task == Task::text_ranking; }
+  bool has_sequence_head() const {
+    return task == Task::text_classification || task == Task::text_ranking ||
+           task == Task::table_classification || task == Task::table_regression;
+  }
   // Whether it can give one score for a query and a text.
   bool ranks() const { return has_sequence_head() && labels.size() == 1 && takes_pairs.value_or(true); }
   bool usually_takes_pairs() const { return takes_pairs.value_or(task == Task::text_ranking); }
@@ -75,6 +96,7 @@ struct Config {
 
 // A fault is an InputError that names the file.
 Config read_config(const fs::path& config_file);
+Config parse_config(const json::object& settings);
 void require_supported_architecture(const fs::path& config_file);
 
 // The original settings, with the task, the labels and Clary's notes brought up to date.

@@ -47,8 +47,20 @@ constexpr Family distilbert{
     .drops_attention_output = false,
 };
 
+constexpr Family tabbert{
+    .model_type = "tabbert",
+    .class_prefix = "TabBert",
+    .weight_prefix = "tabbert.",
+    .keys = bert.keys,
+    .names = bert.names,
+    .sequence_head = {"classifier.dense", Activation::gelu, false, "classifier.out_proj"},
+    .has_token_types = false,
+    .offsets_positions = false,
+    .drops_attention_output = true,
+};
+
 constexpr std::array all{bert, roberta_like("roberta", "Roberta"), roberta_like("xlm-roberta", "XLMRoberta"),
-                         distilbert};
+                         distilbert, tabbert};
 
 }  // namespace
 

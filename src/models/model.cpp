@@ -15,6 +15,7 @@ using nn::Precision;
 namespace {
 
 std::shared_ptr<const text::Tokenizer> tokenizer_of(const ModelSource& source, const Config& config) {
+  if (config.table) return nullptr;
   try {
     return std::make_shared<text::Tokenizer>(source.folder(), config.embedder.lowers_case);
   } catch (const text::UnsupportedTokenizer& error) {
@@ -48,7 +49,7 @@ Model::Model(const ModelSource& source, Config settings,
       tokenizer(shared_tokenizer ? std::move(shared_tokenizer) : tokenizer_of(source, config)),
       network(config),
       source_folder_(source.folder()) {
-  if (tokenizer->vocabulary_size() > config.vocabulary_size) {
+  if (tokenizer && tokenizer->vocabulary_size() > config.vocabulary_size) {
     throw InputError(
         "{}: the tokenizer has {} tokens but the model only {}. Use the tokenizer that it was trained with.",
         source.reference(), tokenizer->vocabulary_size(), config.vocabulary_size);
@@ -84,11 +85,16 @@ void Model::set_precision(std::optional<Precision> wanted) {
 
 Precision Model::precision_of(const Module& module) const {
   if (module.weight->type == nn::Type::i8) return Precision::int8;
-  return module.role == Module::Role::head_linear ? Precision::fp32 : precision;
+  return module.role == Module::Role::encoder_linear ? precision : Precision::fp32;
 }
 
 std::string_view Model::precision_name() const {
   return config.compiled ? "int8" : precision == Precision::bf16 ? "bf16" : "fp32";
+}
+
+Encoded Model::encode(const data::Example& input, const EncodeOptions& options) const {
+  if (!tokenizer) throw InputError("this is a table model, which reads records and not text");
+  return models::encode(config, *tokenizer, input, options);
 }
 
 void Model::score(std::span<const Piece> pieces) const {
@@ -156,7 +162,8 @@ std::span<const float> Model::logits(const Encoded& input, int row) const {
 
 void Model::save(const fs::path& folder) const {
   for (const std::string_view name : text::Tokenizer::file_names()) {
-    if (fs::exists(source_folder_ / name)) write_file(folder / name, read_file(source_folder_ / name));
+    if (tokenizer && fs::exists(source_folder_ / name))
+      write_file(folder / name, read_file(source_folder_ / name));
   }
   write_weights(network, folder / weights_file_name(config));
   write_config(config, folder / "config.json");

@@ -27,6 +27,9 @@ class Model {
   Model(const ModelSource& source, Config settings,
         std::shared_ptr<const text::Tokenizer> shared_tokenizer = nullptr);
 
+  // A table model, which needs no files beside its own.
+  explicit Model(Config settings) : config(std::move(settings)), network(config) {}
+
   enum class Keep { packed_only, weights };
 
   // Ready for inference. With no precision, a compiled model runs as compiled, and any other in
@@ -39,9 +42,7 @@ class Model {
   std::string_view precision_name() const;
   nn::Precision precision_of(const Module& module) const;
 
-  Encoded encode(const data::Example& input, const EncodeOptions& options = {}) const {
-    return models::encode(config, *tokenizer, input, options);
-  }
+  Encoded encode(const data::Example& input, const EncodeOptions& options = {}) const;
 
   // Runs the pieces as one batch, and fills their rows of their inputs' logits.
   void score(std::span<const Piece> pieces) const;
@@ -58,6 +59,7 @@ class Model {
   void save(const fs::path& folder) const;
 
   Config config;
+  // Null for a table model.
   std::shared_ptr<const text::Tokenizer> tokenizer;
   Network network;
   const kernels::Kernels& kernels = kernels::cpu_kernels();

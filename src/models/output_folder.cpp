@@ -19,10 +19,10 @@ std::vector<std::string_view> model_file_names() {
 
 }  // namespace
 
-OutputFolder::OutputFolder(fs::path path, const ModelSource& source)
+OutputFolder::OutputFolder(fs::path path, const fs::path& source_folder)
     : path_(std::move(path)), held_(path_), staging_(path_ / ".clary-partial") {
   std::error_code error;
-  if (fs::equivalent(path_, source.folder(), error)) {
+  if (fs::equivalent(path_, source_folder, error)) {
     throw InputError("{} is the model being read; choose another --output", path_.string());
   }
   interrupted_ = fs::exists(staging_ / config_name) && !fs::exists(path_ / config_name);

@@ -11,8 +11,8 @@ namespace clary::models {
 // until then the folder is not a model.
 class OutputFolder {
  public:
-  // Fails now, not after the work, if the folder cannot be written or is the source's own.
-  OutputFolder(fs::path path, const ModelSource& source);
+  // Fails now, not after the work, if the folder cannot be written or is that of the model being read.
+  OutputFolder(fs::path path, const fs::path& source_folder);
   // Removes an unfinished model, and the folder if it was made for nothing.
   ~OutputFolder();
   OutputFolder(const OutputFolder&) = delete;

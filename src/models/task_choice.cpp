@@ -6,6 +6,7 @@
 #include "models/model.h"
 #include "models/sentence_files.h"
 #include "models/settings.h"
+#include "models/table.h"
 
 namespace clary::models {
 namespace {
@@ -56,10 +57,27 @@ void prepare_ranking(const json::object& files, Config& config) {
     throw UnsupportedModel("the score's activation {} is not supported", activation);
 }
 
+// A model that is only pre-trained gives vectors.
+void choose_table_task(const ModelSource& source, std::optional<Task> task, Config& config) {
+  if (task && task != Task::feature_extraction && task != config.task)
+    throw InputError("{} is a table model with no head for {}", source.reference(), task_name(*task));
+  if (task != Task::feature_extraction && config.has_sequence_head()) return;
+  Table table = *config.table;
+  table.schema.label_scales.clear();
+  config.table = std::make_shared<const Table>(std::move(table));
+  config.task = Task::feature_extraction;
+  config.labels.clear();
+  config.regression = config.independent_labels = false;
+}
+
 }  // namespace
 
 Config config_for_inference(const ModelSource& source, std::optional<Task> task) {
   Config config = read_config(source);
+  if (config.table) {
+    choose_table_task(source, task, config);
+    return config;
+  }
   naming(source.reference(), [&] {
     // Clary never writes these files, so any beside a model of its own are another model's.
     const bool is_clarys = config.compiled || (config.task && !config.training_id.empty());

@@ -1,6 +1,7 @@
 #include "nn/ops.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/error.h"
 #include "nn/memory.h"
@@ -142,14 +143,49 @@ Tensor dropout(Pass& pass, const Tensor& x, float rate) {
   return y;
 }
 
+Tensor reshape(Pass& pass, const Tensor& x, int cols) {
+  expect_equal("reshape: the numbers left over", x.size() % cols, 0);
+  Tensor y{{x.data, x.type, static_cast<int>(x.size() / cols), cols}, x.storage};
+  if (!pass.tracks(x)) return y;
+  pass.on_backward(y, [&kernels = pass.kernels(), gradient = x.gradient](const Tensor& upstream) {
+    const kernels::Output output = gradient->output();
+    kernels.dropout({}, {upstream.data, upstream.type, output.view.rows, output.view.cols}, output);
+  });
+  return y;
+}
+
 double cross_entropy(Pass& pass, const Tensor& logits, std::span<const int> targets, float scale) {
+  return cross_entropy(pass, logits, targets, {}, scale);
+}
+
+double cross_entropy(Pass& pass, const Tensor& logits, std::span<const int> targets,
+                     std::span<const float> class_weights, float scale) {
   expect_equal("cross_entropy: the logits' size in f32", logits.bytes(),
                targets.size() * logits.cols * sizeof(float));
   if (std::ranges::max(targets) >= logits.cols)
     throw Error("cross_entropy: a target is not among the {} classes", logits.cols);
   double loss = 0;
   add_by_overwriting(pass.kernels(), pass.tracks(logits) ? logits.gradient : nullptr, [&](View gradient) {
-    loss = pass.kernels().cross_entropy(logits, targets, scale, gradient);
+    const int rows = class_weights.empty() ? logits.rows : 1;
+    for (int row = 0; row < logits.rows; row += rows) {
+      const float weight = class_weights.empty() || targets[row] < 0 ? 1 : class_weights[targets[row]];
+      loss += weight * pass.kernels().cross_entropy(logits.row_range(row, rows), targets.subspan(row, rows),
+                                                    scale * weight,
+                                                    gradient ? gradient.row_range(row, rows) : gradient);
+    }
+  });
+  return loss;
+}
+
+double squared_error(Pass& pass, const Tensor& values, std::span<const float> targets, float scale) {
+  expect_equal("squared_error: the values' size in f32", values.bytes(), targets.size_bytes());
+  double loss = 0;
+  add_by_overwriting(pass.kernels(), pass.tracks(values) ? values.gradient : nullptr, [&](View gradient) {
+    for (size_t i = 0; i < targets.size(); ++i) {
+      const float error = std::isnan(targets[i]) ? 0 : values.floats()[i] - targets[i];
+      loss += double{error} * error;
+      if (gradient) gradient.row(0)[i] = 2 * scale * error;
+    }
   });
   return loss;
 }

@@ -57,9 +57,19 @@ Tensor attention(Pass&, const Tensor& qkv, const AttentionOptions& options);
 
 Tensor dropout(Pass&, const Tensor& x, float rate);
 
+// The same numbers in the same order, in rows of another width.
+Tensor reshape(Pass&, const Tensor& x, int cols);
+
 // The summed loss of the rows whose target is not negative. In training, starts the backward pass
 // from `scale` times that sum.
 double cross_entropy(Pass&, const Tensor& logits, std::span<const int> targets, float scale = 1);
+
+// The same, with each row's loss multiplied by the weight of its target.
+double cross_entropy(Pass&, const Tensor& logits, std::span<const int> targets,
+                     std::span<const float> class_weights, float scale);
+
+// The summed squared error of the values whose target is not NaN; `scale` as above.
+double squared_error(Pass&, const Tensor& values, std::span<const float> targets, float scale = 1);
 
 // A copy in f32 or bf16, outside any pass.
 Tensor convert(const kernels::Kernels&, const View& x, Type type);

@@ -4,7 +4,7 @@ namespace clary::serve {
 
 void Codec::require_room_for(size_t inputs) {
   if (inputs > max_inputs_per_request)
-    throw RequestError(413, fmt::format("a request may hold at most {} texts", max_inputs_per_request));
+    throw RequestError(413, fmt::format("a request may hold at most {} inputs", max_inputs_per_request));
 }
 
 void Codec::keep(models::Encoded input, bool may_be_cut) {
@@ -16,7 +16,7 @@ void Codec::keep(models::Encoded input, bool may_be_cut) {
     values_ += int64_t{input.result_rows()} * model.result_width(input.sequences[0]);
     if (values_ > max_values_per_response) {
       throw RequestError(
-          413, fmt::format("the answer would hold more than {} numbers; send at most {} of these texts",
+          413, fmt::format("the answer would hold more than {} numbers; send at most {} of these inputs",
                            max_values_per_response, encoded.size()));
     }
   }

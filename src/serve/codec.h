@@ -49,6 +49,8 @@ class Codec {
 // The Hugging Face inference toolkit's JSON, and JSON Lines, CSV and plain text. A JSON body in the
 // shape of one of the other two is passed on to it.
 std::unique_ptr<Codec> read_toolkit_request(const models::Model& model, const net::Request& request);
+// Records in JSON, JSON Lines or CSV, for a table model.
+std::unique_ptr<Codec> read_table_request(const models::Model& model, const net::Request& request);
 // OpenAI's.
 std::unique_ptr<Codec> read_embeddings_request(const models::Model& model, const json::object& fields);
 // That of Text Embeddings Inference, or Cohere's and Jina's.

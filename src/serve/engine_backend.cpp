@@ -2,15 +2,25 @@
 
 #include <unistd.h>
 
+#include <cmath>
+
+#include "models/table.h"
 #include "serve/invocation.h"
 
 namespace clary::serve {
 namespace {
 
-void run_trial(const models::Model& model) {
+models::Encoded trial_input(const models::Model& model) {
+  if (const auto& table = model.config.table)
+    return encode_window(model.config, {.fields = std::vector(table->schema.fields.size(), std::vector{NAN})},
+                         {0, 1});
   data::Example input{"A trial before the first request."};
   if (model.config.takes_pairs.value_or(false)) input.pair = input.text;
-  std::vector<models::Encoded> trial{model.encode(input)};
+  return model.encode(input);
+}
+
+void run_trial(const models::Model& model) {
+  std::vector<models::Encoded> trial{trial_input(model)};
   model.score_all(trial);
   for (int row = 0; row < trial[0].result_rows(); ++row) model.logits(trial[0], row);
 }

@@ -16,6 +16,11 @@ json::object fields_of(const net::Request& request) {
 
 std::unique_ptr<Codec> read_request(const models::Model& model, const net::Request& request) {
   const Dialect dialect = dialect_of(request.path);
+  if (model.config.table) {
+    if (dialect != Dialect::toolkit)
+      throw InputError("this is a table model; send it records at /invocations");
+    return read_table_request(model, request);
+  }
   if (dialect == Dialect::toolkit) return read_toolkit_request(model, request);
   return (dialect == Dialect::rerank ? read_rerank_request : read_embeddings_request)(model,
                                                                                       fields_of(request));
@@ -43,7 +48,8 @@ Preference preference_of(const net::Request& request) {
 
 bool answers_dialect(const models::Model& model, Dialect dialect) {
   if (dialect == Dialect::rerank) return model.config.ranks();
-  return dialect == Dialect::toolkit || model.config.task == models::Task::feature_extraction;
+  return dialect == Dialect::toolkit ||
+         (model.config.task == models::Task::feature_extraction && !model.config.table);
 }
 
 net::Response error_for(std::string_view path, int status, std::string_view message) {

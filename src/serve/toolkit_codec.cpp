@@ -1,53 +1,12 @@
 #include <algorithm>
-#include <array>
 
-#include "base/csv_cell.h"
-#include "base/unicode.h"
 #include "data/csv.h"
 #include "serve/codec.h"
 #include "serve/dialect.h"
+#include "serve/formats.h"
 
 namespace clary::serve {
 namespace {
-
-std::string media_type(std::string_view header) {
-  require_utf8(header, "a media type");
-  return fold_case(trim(header.substr(0, header.find(';'))));
-}
-
-bool is_json_lines(std::string_view type) {
-  constexpr std::array<std::string_view, 4> names{"application/jsonlines", "application/jsonl",
-                                                  "application/x-jsonlines", "application/x-ndjson"};
-  return std::ranges::find(names, type) != names.end();
-}
-
-enum class Format { json, json_lines, csv };
-
-// The first of the types in Accept that can be given, or `usual` if any will do.
-Format wanted_format(std::string_view accept, Format usual, bool has_rows) {
-  for (std::string_view rest = accept;; rest.remove_prefix(rest.find(',') + 1)) {
-    const std::string type = media_type(rest.substr(0, rest.find(',')));
-    if (type.empty() || type == "*/*" || type == "application/*") return usual;
-    if (type == "application/json") return Format::json;
-    if (is_json_lines(type)) return Format::json_lines;
-    if (type == "text/csv" && has_rows) return Format::csv;
-    if (rest.find(',') == std::string_view::npos) {
-      throw RequestError(
-          406, fmt::format("cannot answer in {}; accept application/json or application/jsonlines", accept));
-    }
-  }
-}
-
-// An answer's strings and numbers in order, each followed by a comma.
-void append_cells(const json::value& answer, std::string& row) {
-  if (answer.is_object()) {
-    for (const auto& member : answer.get_object()) append_cells(member.value(), row);
-  } else if (answer.is_array()) {
-    for (const json::value& item : answer.get_array()) append_cells(item, row);
-  } else {
-    row += (answer.is_string() ? csv_cell(answer.get_string()) : to_json(answer)) + ',';
-  }
-}
 
 // A text, [text], [text, pair], or {"text": ..., "text_pair": ...}.
 data::Example input_of(const json::value& value) {
@@ -128,11 +87,7 @@ void ToolkitCodec::read_json(const json::value& document) {
 
 void ToolkitCodec::read_json_lines(std::string_view body) {
   layout_ = Layout::records;
-  for (int number = 1; !body.empty(); ++number) {
-    const std::string_view line = body.substr(0, body.find('\n'));
-    body.remove_prefix(std::min(line.size() + 1, body.size()));
-    if (trim(line).empty()) continue;
-    const json::value record = parse_json(line, fmt::format("line {} of {}", number, body_name));
+  for_each_json_line(body, [&](const json::value& record, int number) {
     const json::object* fields = record.if_object();
     const json::value* input =
         fields == nullptr ? nullptr
@@ -144,7 +99,7 @@ void ToolkitCodec::read_json_lines(std::string_view body) {
     if (fields != nullptr && fields->contains("parameters"))
       throw InputError(R"(JSON Lines takes no "parameters"; send application/json)");
     add(input_of(input != nullptr ? *input : record));
-  }
+  });
 }
 
 void ToolkitCodec::read_csv(std::string_view body) {
@@ -173,25 +128,11 @@ void ToolkitCodec::encode() {
 }
 
 net::Response ToolkitCodec::respond() const {
-  const bool in_list = format_ == Format::json && layout_ != Layout::bare;
-  std::string body = in_list ? "[" : "";
-  for (size_t i = 0; i < inputs_.size(); ++i) {
-    if (in_list && i > 0) body += ',';
-    const std::string answer = (layout_ == Layout::records ? json_lines_answer : pipeline_answer)(
-        model, inputs_[i], encoded[i], parameters_);
-    if (format_ == Format::csv) {
-      append_cells(parse_json(answer, "an answer"), body);
-      body.back() = '\n';
-    } else {
-      body.append(answer).append(format_ == Format::json_lines ? "\n" : "");
-    }
-  }
-  if (in_list) body += ']';
-  return {200,
-          format_ == Format::json  ? "application/json"
-          : format_ == Format::csv ? "text/csv"
-                                   : "application/jsonlines",
-          std::move(body)};
+  const auto answer = [&](size_t i) {
+    return (layout_ == Layout::records ? json_lines_answer : pipeline_answer)(model, inputs_[i], encoded[i],
+                                                                              parameters_);
+  };
+  return respond_with(inputs_.size(), answer, format_, layout_ == Layout::bare);
 }
 
 }  // namespace
@@ -201,12 +142,8 @@ std::unique_ptr<Codec> read_toolkit_request(const models::Model& model, const ne
   auto codec = std::make_unique<ToolkitCodec>(
       model, wanted_format(request.header("Accept"), is_json_lines(type) ? Format::json_lines : Format::json,
                            model.config.task != models::Task::token_classification));
-  require_utf8(request.body, body_name);
-  const std::string_view body = without_bom(request.body);
-  if (trim(body).empty()) throw InputError("{} is empty", body_name);
-  // The last two are what curl and the SageMaker SDK send when they are told nothing.
-  if (type.empty() || type == "application/json" || type == "application/x-www-form-urlencoded" ||
-      type == "application/octet-stream") {
+  const std::string_view body = text_of_body(request);
+  if (is_json(type)) {
     const json::value document = parse_json(body, body_name);
     if (const json::object* fields = document.if_object()) {
       const Dialect dialect = dialect_of_fields(*fields);

@@ -40,12 +40,10 @@ Matches match_entities(const models::Model& model, const Dataset& dataset) {
 }
 
 // The chance that a positive example outscores a negative one, with ties counting half.
-std::optional<double> area_under_curve(const models::Model& model, const Dataset& dataset) {
+std::optional<double> area_under_curve(const Answers& answers) {
   std::map<float, std::array<double, 2>> counts_by_margin;
-  for (size_t i = 0; i < dataset.inputs.size(); ++i) {
-    const std::span<const float> logits = model.logits(dataset.inputs[i]);
-    counts_by_margin[logits[1] - logits[0]][dataset.targets[i][0]] += 1;
-  }
+  for (size_t i = 0; i < answers.targets.size(); ++i)
+    counts_by_margin[answers.logits[2 * i + 1] - answers.logits[2 * i]][answers.targets[i]] += 1;
   double negatives = 0;
   double positives = 0;
   double wins = 0;
@@ -60,6 +58,36 @@ std::optional<double> area_under_curve(const models::Model& model, const Dataset
 
 }  // namespace
 
+Answers answers_of(const models::Model& model, const Dataset& dataset) {
+  Answers answers{static_cast<int>(model.config.labels.size())};
+  for (size_t i = 0; i < dataset.inputs.size(); ++i) {
+    for (int row = 0; row < dataset.inputs[i].result_rows(); ++row) {
+      std::ranges::copy(model.logits(dataset.inputs[i], row), std::back_inserter(answers.logits));
+      answers.targets.push_back(dataset.targets[i][row]);
+    }
+  }
+  return answers;
+}
+
+Evaluation evaluate(const kernels::Kernels& kernels, const Answers& answers) {
+  const nn::View logits = answers.view();
+  Evaluation evaluation;
+  std::map<int, Matches> by_label;
+  for (int row = 0; row < logits.rows; ++row) {
+    const int predicted = models::index_of_highest({logits.row(row), static_cast<size_t>(logits.cols)});
+    const double right = predicted == answers.targets[row] ? 1 : 0;
+    evaluation.accuracy += right;
+    by_label[predicted].predicted += 1;
+    by_label[predicted].right += right;
+    by_label[answers.targets[row]].expected += 1;
+  }
+  evaluation.loss = ratio(kernels.cross_entropy(logits, answers.targets, 1, {}), logits.rows);
+  evaluation.accuracy = ratio(evaluation.accuracy, logits.rows);
+  set_mean_scores(evaluation, by_label);
+  if (answers.labels == 2) evaluation.auc = area_under_curve(answers);
+  return evaluation;
+}
+
 Evaluation evaluate(const models::Model& model, Dataset& dataset) {
   if (model.config.independent_labels || model.config.regression) {
     throw InputError("only a model that chooses one label among several can be evaluated");
@@ -68,33 +96,10 @@ Evaluation evaluate(const models::Model& model, Dataset& dataset) {
     Progress progress("evaluating", static_cast<int64_t>(dataset.inputs.size()));
     model.score_all(dataset.inputs, &progress);
   }
-  Evaluation evaluation;
-  std::map<int, Matches> by_label;
-  double rows = 0;
-  for (size_t i = 0; i < dataset.inputs.size(); ++i) {
-    models::Encoded& input = dataset.inputs[i];
-    const std::vector<int>& targets = dataset.targets[i];
-    const nn::View logits{input.logits.data(), nn::Type::f32, input.result_rows(),
-                          static_cast<int>(model.config.labels.size())};
-    evaluation.loss += model.kernels.cross_entropy(logits, targets, 1, {});
-    for (int row = 0; row < logits.rows; ++row) {
-      const int predicted = models::index_of_highest(model.logits(input, row));
-      const double right = predicted == targets[row] ? 1 : 0;
-      rows += 1;
-      evaluation.accuracy += right;
-      by_label[predicted].predicted += 1;
-      by_label[predicted].right += right;
-      by_label[targets[row]].expected += 1;
-    }
-  }
-  evaluation.loss = ratio(evaluation.loss, rows);
-  evaluation.accuracy = ratio(evaluation.accuracy, rows);
-  if (model.config.task == models::Task::token_classification) {
-    set_mean_scores(evaluation, {{0, match_entities(model, dataset)}});
-  } else {
-    set_mean_scores(evaluation, by_label);
-    if (model.config.labels.size() == 2) evaluation.auc = area_under_curve(model, dataset);
-  }
+  const Evaluation by_row = evaluate(model.kernels, answers_of(model, dataset));
+  if (model.config.task != models::Task::token_classification) return by_row;
+  Evaluation evaluation{by_row.loss, by_row.accuracy};
+  set_mean_scores(evaluation, {{0, match_entities(model, dataset)}});
   return evaluation;
 }
 

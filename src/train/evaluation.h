@@ -18,6 +18,22 @@ struct Evaluation {
   std::optional<double> auc;
 };
 
+// Rows of logits, each with the index of its right label.
+struct Answers {
+  int labels = 0;
+  std::vector<float> logits;
+  std::vector<int> targets;
+
+  nn::View view() const {
+    return {const_cast<float*>(logits.data()), nn::Type::f32, static_cast<int>(targets.size()), labels};
+  }
+};
+
+// Of a scored dataset.
+Answers answers_of(const models::Model& model, const Dataset& dataset);
+
+Evaluation evaluate(const kernels::Kernels& kernels, const Answers& answers);
+
 // Scores the dataset's inputs.
 Evaluation evaluate(const models::Model& model, Dataset& dataset);
 

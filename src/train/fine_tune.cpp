@@ -1,34 +1,15 @@
 #include "train/fine_tune.h"
 
-#include <fmt/format.h>
-#include <fmt/ranges.h>
-
 #include <algorithm>
 
 #include "base/error.h"
 #include "base/log.h"
-#include "models/output_folder.h"
 #include "train/starting_model.h"
-#include "train/trainer.h"
+#include "train/table_training.h"
+#include "train/text_course.h"
 
 namespace clary::train {
 namespace {
-
-void require_learnable(const std::vector<data::Label>& labels, const data::Corpus& corpus,
-                       const fs::path& file) {
-  if (labels.size() < 2) {
-    throw InputError("{} has {}; training needs at least two labels", file.string(),
-                     corpus.annotation == data::Annotation::labels ? "only one label" : "no entities");
-  }
-  // An id or a measurement, taken for the label by mistake.
-  if (corpus.annotation == data::Annotation::labels && labels.size() > 20 &&
-      2 * labels.size() > corpus.examples.size()) {
-    throw InputError(
-        "{}: the column \"{}\" has {} different values in {} rows, too many for classes. Name the label with "
-        "--label-column.",
-        file.string(), corpus.columns.label, labels.size(), corpus.examples.size());
-  }
-}
 
 data::Corpus validation_corpus(const Options& options, data::Corpus& training) {
   if (options.validation_file.empty()) {
@@ -46,37 +27,24 @@ data::Corpus validation_corpus(const Options& options, data::Corpus& training) {
   return data::read_corpus(options.validation_file, reading);
 }
 
-std::string describe_labels(const std::vector<data::Label>& labels) {
-  constexpr size_t most_shown = 20;
-  std::vector<std::string_view> names;
-  for (const data::Label& label : std::span(labels).first(std::min(labels.size(), most_shown)))
-    names.emplace_back(label.name);
-  return fmt::format("{} labels ({}{})", labels.size(), fmt::join(names, ", "),
-                     labels.size() > most_shown ? ", ..." : "");
-}
-
-}  // namespace
-
-bool fine_tune(const Options& options, const std::function<const std::atomic<bool>&()>& stop_flag) {
+bool train_on_text(const Options& options, const std::function<const models::ModelSource&()>& open_source,
+                   const StopFlag& stop_flag) {
   data::ReadOptions reading = options.reading;
   if (options.task) reading.annotation = annotation_for(*options.task);
   data::Corpus corpus = data::read_corpus(options.train_file, reading);
   const auto task = corpus.annotation == data::Annotation::labels ? models::Task::text_classification
                                                                   : models::Task::token_classification;
   std::vector<data::Label> labels = labels_for(corpus);
-  require_learnable(labels, corpus, options.train_file);
+  if (task == models::Task::text_classification) {
+    require_classes(labels, corpus.examples.size(), corpus.columns.label, options.train_file);
+  } else if (labels.size() < 2) {
+    throw InputError("{} has no entities; training needs at least two labels", options.train_file.string());
+  }
   data::Corpus held_out = validation_corpus(options, corpus);
 
-  const models::ModelSource source(options.model);
-  const models::Config stored = read_config(source);
-  if (stored.compiled)
-    throw InputError("{} is compiled to int8; train the model that it was compiled from", options.model);
-  models::OutputFolder output(options.output, source);
-  const fs::path& checkpoint_parent =
-      options.checkpoint_parent.empty() ? options.output : options.checkpoint_parent;
-  std::optional<HeldFolder> held_for_checkpoints;
-  if (std::error_code ignored; !fs::equivalent(checkpoint_parent, options.output, ignored))
-    held_for_checkpoints.emplace(checkpoint_parent);
+  const models::ModelSource& source = open_source();
+  const models::Config stored = trainable_config(source);
+  Run run(options, source.folder());
   const auto model = starting_model(source, stored, task, std::move(labels), options.recipe.seed);
   model->set_precision(options.precision);
   model->config.max_length =
@@ -94,25 +62,31 @@ bool fine_tune(const Options& options, const std::function<const std::atomic<boo
             describe_labels(model->config.labels), training.inputs.size(), validation.inputs.size());
 
   const UsedVocabulary vocabulary(*model, {&training, &validation});
-  Trainer trainer(*model, training, validation, options);
-  const std::string& run_id = model->config.training_id = trainer.run_id();
-  const Checkpoints checkpoints(checkpoint_parent / models::checkpoint_folder_name, run_id);
-  if (options.overwrite) {
-    if (!checkpoints.is_own()) checkpoints.remove();
-  } else if (const auto existing = output.existing_model();
-             existing && existing->training_id == run_id && !existing->compiled) {
-    log::info("{} already holds the result of this command", options.output.string());
-    if (checkpoints.is_own()) checkpoints.remove();
-    return true;
-  } else {
-    output.require_no_model();
+  return run.complete(*model, *make_text_course(*model, training, validation), stop_flag,
+                      [&] { vocabulary.restore(); });
+}
+
+}  // namespace
+
+bool fine_tune(const Options& options, const StopFlag& stop_flag) {
+  const bool asks_for_table = options.table.is_given || models::is_table_task(options.task);
+  if (options.model.empty() && !asks_for_table)
+    throw InputError("--model is required; for a new table model, pass --model {}", models::new_table_model);
+  if (options.model.empty() ||
+      (options.model == models::new_table_model && !fs::exists(fs::path(options.model) / "config.json")))
+    return train_on_table(options, nullptr, stop_flag);
+  std::optional<models::ModelSource> source;
+  const auto open_source = [&]() -> const models::ModelSource& {
+    return source ? *source : source.emplace(options.model);
+  };
+  // A hub model is fetched only once the file has proved readable.
+  if (asks_for_table || fs::exists(options.model)) {
+    if (read_config(open_source()).table) return train_on_table(options, &open_source(), stop_flag);
+    if (asks_for_table)
+      throw InputError("{} is a model of text; for a table, pass --model {} or a table model", options.model,
+                       models::new_table_model);
   }
-  if (!trainer.run(checkpoints, stop_flag())) return false;
-  vocabulary.restore();
-  output.publish(*model);
-  checkpoints.remove();
-  log::info("saved the model to {}", options.output.string());
-  return true;
+  return train_on_text(options, open_source, stop_flag);
 }
 
 }  // namespace clary::train

@@ -1,14 +1,10 @@
 #pragma once
 
-#include <atomic>
-#include <functional>
-
-#include "train/options.h"
+#include "train/run.h"
 
 namespace clary::train {
 
-// All of `clary train`. `stop_flag` is called once there will be work worth saving. If the flag it
-// gives is raised, this returns false, and the same options resume.
-bool fine_tune(const Options& options, const std::function<const std::atomic<bool>&()>& stop_flag);
+// All of `clary train`. If the flag is raised, this returns false, and the same options resume.
+bool fine_tune(const Options& options, const StopFlag& stop_flag);
 
 }  // namespace clary::train

@@ -1,7 +1,6 @@
 #include "train/inspector.h"
 
 #include <algorithm>
-#include <unordered_set>
 
 #include "base/log.h"
 #include "base/user_folders.h"
@@ -15,14 +14,6 @@ using debug::DataType;
 using debug::Role;
 
 constexpr const char* loss_name = "loss";
-
-size_t fingerprint_of(const models::Encoded& input) {
-  size_t hash = 0;
-  for (const models::Sequence& sequence : input.sequences)
-    hash = hash * 31 + std::hash<std::string_view>()({reinterpret_cast<const char*>(sequence.ids.data()),
-                                                      sequence.ids.size() * sizeof(int)});
-  return hash;
-}
 
 nn::View view_of_whole_numbers(std::span<const int> numbers) {
   return {const_cast<int*>(numbers.data()), nn::Type::f32, 1, static_cast<int>(numbers.size())};
@@ -66,25 +57,19 @@ void Inspector::warn_of_findings() {
   });
 }
 
-void Inspector::inspect_data(const Dataset& training, const Dataset& validation, bool is_resumed) {
+void Inspector::inspect_data(const DataFacts& facts, bool is_resumed) {
   guarded([&](debug::Recorder& recorder) {
-    const auto cut = std::ranges::count_if(training.inputs,
-                                           [](const models::Encoded& input) { return input.truncated > 0; });
-    recorder.set_fact(
-        "truncation",
-        json::object{{"cut", cut}, {"rows", training.inputs.size()}, {"limit", model_.config.max_length}});
+    recorder.set_fact("truncation", json::object{{"cut", facts.cut_rows},
+                                                 {"rows", facts.training_rows},
+                                                 {"limit", model_.config.max_length}});
     // The engine's own loop cannot make these mistakes.
     recorder.set_fact("unoptimized", json::array());
     recorder.set_fact("stale_gradients", 0);
     if (is_resumed) recorder.set_fact("resumed", true);
-    if (validation.inputs.empty()) return;
+    if (facts.validation_rows == 0) return;
     recorder.set_fact("training_mode", 0);
-    std::unordered_set<size_t> trained;
-    for (const models::Encoded& input : training.inputs) trained.insert(fingerprint_of(input));
-    const auto seen = std::ranges::count_if(validation.inputs, [&](const models::Encoded& input) {
-      return trained.contains(fingerprint_of(input));
-    });
-    recorder.set_fact("leak", json::object{{"seen", seen}, {"rows", validation.inputs.size()}});
+    if (facts.leaked_rows)
+      recorder.set_fact("leak", json::object{{"seen", *facts.leaked_rows}, {"rows", facts.validation_rows}});
   });
 }
 
@@ -181,20 +166,11 @@ void Inspector::inspect_step(double loss, double targets) {
   });
 }
 
-void Inspector::inspect_evaluation(const Dataset& validation, double loss, debug::Microseconds start) {
+void Inspector::inspect_evaluation(const Answers& answers, double loss, debug::Microseconds start) {
   guarded([&](debug::Recorder&) { capture_->begin_step(debug::Mode::eval, phase_start_ = start); });
   times_operators_ = false;
   end_phase(debug::Phase::forward);
-  std::vector<float> logits;
-  std::vector<int> targets;
-  for (size_t index = 0; capture_ && index < validation.inputs.size(); ++index) {
-    logits.insert(logits.end(), validation.inputs[index].logits.begin(),
-                  validation.inputs[index].logits.end());
-    targets.insert(targets.end(), validation.targets[index].begin(), validation.targets[index].end());
-  }
-  inspect_answers({logits.data(), nn::Type::f32, static_cast<int>(targets.size()),
-                   static_cast<int>(model_.config.labels.size())},
-                  targets);
+  if (!answers.targets.empty()) inspect_answers(answers.view(), answers.targets);
   guarded([&](debug::Recorder& recorder) { recorder.add_loss(loss_name, loss, 1); });
 }
 

@@ -2,9 +2,18 @@
 
 #include "debug/capture.h"
 #include "debug/judge.h"
-#include "train/dataset.h"
+#include "train/evaluation.h"
 
 namespace clary::train {
+
+struct DataFacts {
+  int64_t training_rows = 0;
+  // Cut to fit the model.
+  int64_t cut_rows = 0;
+  int64_t validation_rows = 0;
+  // Validation rows that occur in training; unknown where equal rows are natural.
+  std::optional<int64_t> leaked_rows;
+};
 
 // Shows a training run to the debugger: to the checks that `clary train` makes itself, and to the job
 // or the `clary debug` around it. A fault in that ends the watching, and never the run.
@@ -14,7 +23,7 @@ class Inspector {
   Inspector(const models::Model& model, bool makes_checks);
   ~Inspector() { finish(false); }
 
-  void inspect_data(const Dataset& training, const Dataset& validation, bool is_resumed);
+  void inspect_data(const DataFacts& facts, bool is_resumed);
 
   // Returns the kernels for the step's passes.
   const kernels::Kernels& begin_step();
@@ -24,8 +33,8 @@ class Inspector {
   void inspect_answers(const nn::View& logits, std::span<const int> targets);
   // Before the optimiser takes the gradients.
   void inspect_step(double loss, double targets);
-  // Of a scored dataset.
-  void inspect_evaluation(const Dataset& validation, double loss, debug::Microseconds start);
+  // `answers` is empty unless the task has classes.
+  void inspect_evaluation(const Answers& answers, double loss, debug::Microseconds start);
   // A run that was cut short is not judged as a whole.
   void finish(bool is_complete);
 

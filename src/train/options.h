@@ -4,6 +4,7 @@
 #include <string>
 
 #include "train/dataset.h"
+#include "train/table_options.h"
 
 namespace clary::train {
 
@@ -12,7 +13,7 @@ struct Recipe {
   int epochs = 0;
   int64_t max_steps = 0;
   double learning_rate = 0;
-  int batch_size = 16;
+  int batch_size = 0;
   // The most tokens in one forward pass; a larger batch accumulates its gradient over several.
   int micro_batch_tokens = 0;
   double weight_decay = 0.01;
@@ -35,6 +36,7 @@ struct Options {
   fs::path output;
   std::optional<models::Task> task;
   data::ReadOptions reading;
+  TableOptions table;
   LabelMap validation_labels;
   // Held out when there is no validation file.
   std::optional<double> validation_fraction;

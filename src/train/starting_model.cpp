@@ -1,6 +1,7 @@
 #include "train/starting_model.h"
 
 #include <algorithm>
+#include <cmath>
 #include <numbers>
 
 #include "data/values.h"
@@ -12,12 +13,13 @@ namespace {
 using models::Module;
 using nn::Tensor;
 
-void randomize(const Module& module, Random& random) {
-  // Uniform, with the standard deviation that transformers uses.
-  constexpr float bound = 0.02F * std::numbers::sqrt3_v<float>;
+// Uniform, by default with the standard deviation that transformers uses.
+void randomize(const Module& module, Random& random, float deviation = 0.02F) {
+  const bool is_norm = module.role == Module::Role::norm;
+  const float bound = deviation * std::numbers::sqrt3_v<float>;
   *module.weight = Tensor::uninitialized(module.rows, module.cols);
-  for (float& value : module.weight->floats()) value = bound * random.symmetric();
-  *module.bias = Tensor::zeros(1, module.rows);
+  for (float& value : module.weight->floats()) value = is_norm ? 1 : bound * random.symmetric();
+  if (module.bias != nullptr) *module.bias = Tensor::zeros(1, is_norm ? module.cols : module.rows);
 }
 
 void copy_rows_by_label(const models::StoredWeights& stored, const std::vector<data::Label>& old_labels,
@@ -57,6 +59,30 @@ std::unique_ptr<models::Model> starting_model(const models::ModelSource& source,
   }
   randomize(modules.back(), random);
   if (same_task) copy_rows_by_label(weights, stored.labels, modules.back(), model->config.labels);
+  return model;
+}
+
+std::unique_ptr<models::Model> starting_table_model(const models::ModelSource* source, models::Config config,
+                                                    uint64_t seed) {
+  auto model = std::make_unique<models::Model>(std::move(config));
+  std::optional<models::Config> stored;
+  std::optional<models::StoredWeights> weights;
+  if (source != nullptr) weights.emplace(source->folder(), stored.emplace(read_config(*source)));
+  const bool keeps_head =
+      stored && stored->task == model->config.task &&
+      std::ranges::equal(stored->labels, model->config.labels, {}, &data::Label::name, &data::Label::name);
+  Random random(seed);
+  for (const Module& module : model->network.modules()) {
+    if (weights && (keeps_head || module.role != Module::Role::head_linear)) {
+      weights->load(module);
+    } else {
+      // Tokens start small beside the values, so that the model begins smooth in its numbers. Positions
+      // start as large as a row's vector, or attention takes very long to tell one row from another.
+      const float of_table = &module == model->network.modules().data() ? 0.1F : 0.5F;
+      randomize(module, random,
+                module.linear == nullptr ? of_table : 1 / std::sqrt(3 * static_cast<float>(module.cols)));
+    }
+  }
   return model;
 }
 

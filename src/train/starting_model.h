@@ -12,6 +12,10 @@ std::unique_ptr<models::Model> starting_model(const models::ModelSource& source,
                                               models::Task task, std::vector<data::Label> labels,
                                               uint64_t seed);
 
+// With no source, every weight is random. Otherwise only a head for another task or other labels is.
+std::unique_ptr<models::Model> starting_table_model(const models::ModelSource* source, models::Config config,
+                                                    uint64_t seed);
+
 // Narrows the model's word table to the tokens that the datasets use, and renumbers them to match.
 // Other rows get no gradient, and in a large vocabulary they would be most of the optimiser's work.
 class UsedVocabulary {

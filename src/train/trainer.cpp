@@ -4,9 +4,7 @@
 #include <cmath>
 
 #include "base/error.h"
-#include "base/hash.h"
 #include "base/log.h"
-#include "train/evaluation.h"
 #include "train/recipe.h"
 
 namespace clary::train {
@@ -17,38 +15,19 @@ using models::Module;
 // Each use of the seed has its own streams.
 constexpr uint64_t shuffle_streams = uint64_t{1} << 40;
 constexpr uint64_t dropout_streams = uint64_t{2} << 40;
-
-template <class T>
-void hash_list(Sha256& hash, std::span<const T> values) {
-  hash.update(fmt::format("{}:", values.size()));
-  hash.update({reinterpret_cast<const char*>(values.data()), values.size_bytes()});
-}
-
-double score_of_guessing(const models::Config& config, const Dataset& dataset) {
-  if (config.task == models::Task::token_classification) return 0;
-  std::vector<double> counts(config.labels.size());
-  for (const std::vector<int>& targets : dataset.targets) counts[targets[0]] += 1;
-  return std::ranges::max(counts) / static_cast<double>(dataset.targets.size());
-}
+constexpr uint64_t lesson_streams = uint64_t{3} << 40;
 
 }  // namespace
 
-Trainer::Trainer(models::Model& model, Dataset& training, Dataset& validation, const Options& options)
+Trainer::Trainer(models::Model& model, Course& course, const Options& options)
     : model_(model),
-      training_(training),
-      validation_(validation),
+      course_(course),
       options_(options),
       optimizer_(model.kernels, static_cast<float>(options.recipe.max_grad_norm)),
       inspector_(model, options.makes_checks) {
-  for (size_t i = 0; i < training.inputs.size(); ++i) {
-    for (const models::Sequence& sequence : training.inputs[i].sequences) {
-      items_.push_back(
-          {&sequence, std::span(training.targets[i]).subspan(sequence.result_row, sequence.scored)});
-    }
-  }
-  if (items_.empty()) throw InputError("{} leaves nothing to train on", options.train_file.string());
-  recipe_ = with_defaults(options.recipe, model, std::ssize(items_));
-  steps_per_epoch_ = steps_per_epoch(recipe_, std::ssize(items_));
+  if (course.size() == 0) throw InputError("{} leaves nothing to train on", options.train_file.string());
+  recipe_ = with_defaults(options.recipe, model, course.size());
+  steps_per_epoch_ = steps_per_epoch(recipe_, course.size());
   if (recipe_.dropout) {
     models::Config& config = model.config;
     config.dropout = config.attention_dropout = config.sequence_head_dropout = config.token_head_dropout =
@@ -75,15 +54,7 @@ std::string Trainer::run_id() const {
                           recipe_.shuffle, recipe_.seed, model_.config.max_length,
                           options_.precision ? model_.precision_name() : ""));
   for (const data::Label& label : model_.config.labels) hash_list<char>(hash, label.json);
-  for (const Item& item : items_) {
-    hash_list<int>(hash, item.sequence->ids);
-    hash_list(hash, item.targets);
-  }
-  for (size_t i = 0; i < validation_.inputs.size(); ++i) {
-    for (const models::Sequence& sequence : validation_.inputs[i].sequences)
-      hash_list<int>(hash, sequence.ids);
-    hash_list<int>(hash, validation_.targets[i]);
-  }
+  course_.identify(hash);
   for (const Module& module : model_.network.modules()) hash_list<float>(hash, module.weight->floats());
   return hash.finish().substr(0, 32);
 }
@@ -95,7 +66,7 @@ bool Trainer::run(const Checkpoints& checkpoints, const std::atomic<bool>& stop)
   state_ = checkpoints.restore(optimizer_).value_or(RunState{});
   if (state_.step > 0) log::info("resuming from step {}", state_.step);
 
-  inspector_.inspect_data(training_, validation_, state_.step > 0);
+  inspector_.inspect_data(course_.facts(), state_.step > 0);
 
   Progress progress("training", recipe_.max_steps, state_.step);
   Stopwatch since_checkpoint;
@@ -108,7 +79,7 @@ bool Trainer::run(const Checkpoints& checkpoints, const std::atomic<bool>& stop)
     const size_t first = state_.step % steps_per_epoch_ * recipe_.batch_size;
     if (first == 0 || order.empty()) {
       order =
-          Random(recipe_.seed, shuffle_streams + state_.step / steps_per_epoch_).permutation(items_.size());
+          Random(recipe_.seed, shuffle_streams + state_.step / steps_per_epoch_).permutation(course_.size());
       if (!recipe_.shuffle) std::ranges::sort(order);
     }
     const auto batch =
@@ -137,9 +108,9 @@ bool Trainer::run(const Checkpoints& checkpoints, const std::atomic<bool>& stop)
   log::info("trained for {} at {:.1f} examples/s", format_duration(seconds), examples / seconds);
   if (state_.step < recipe_.max_steps)
     log::info("stopped early: no progress in {} epochs", state_.stale_epochs);
-  if (state_.best_step > 0 && state_.best_score <= score_of_guessing(model_.config, validation_)) {
+  if (state_.best_step > 0 && state_.best_score <= course_.score_of_guessing()) {
     log::warning(
-        "the model does no better than always giving the commonest answer; try another --learning-rate, more "
+        "the model does no better than always giving the same answer; try another --learning-rate, more "
         "steps or more data");
   }
   if (state_.best_step > 0 && state_.best_step < state_.step) {
@@ -158,23 +129,28 @@ double Trainer::take_step(std::span<const int> batch) {
   const kernels::Kernels& kernels = inspector_.begin_step();
   int64_t tokens = 0;
   double targets = 0;
-  for (const int item : batch) {
-    tokens += items_[item].sequence->length();
-    targets += static_cast<double>(items_[item].targets.size());
+  Random variations(recipe_.seed, lesson_streams + state_.step);
+  std::vector<Lesson> lessons;
+  lessons.reserve(batch.size());
+  for (const int index : batch) {
+    const Lesson& lesson = lessons.emplace_back(course_.lesson(index, variations));
+    tokens += lesson.sequence.length();
+    targets += lesson.weight;
   }
   // Equal shares, because a small last one would cost as much memory traffic as a full one.
   const int64_t passes = (tokens + recipe_.micro_batch_tokens - 1) / recipe_.micro_batch_tokens;
   Random seeds(recipe_.seed, dropout_streams + state_.step);
   double loss = 0;
   int64_t taken = 0;
-  for (int64_t pass = 1; !batch.empty(); ++pass) {
+  std::span<const Lesson> rest = lessons;
+  for (int64_t pass = 1; !rest.empty(); ++pass) {
     size_t count = 0;
     do {
-      taken += items_[batch[count++]].sequence->length();
-    } while (count < batch.size() && taken * passes < tokens * pass);
-    loss += accumulate_gradient(kernels, batch.first(count), static_cast<float>(1 / targets),
+      taken += rest[count++].sequence.length();
+    } while (count < rest.size() && taken * passes < tokens * pass);
+    loss += accumulate_gradient(kernels, rest.first(count), static_cast<float>(1 / targets),
                                 Random(seeds.next()));
-    batch = batch.subspan(count);
+    rest = rest.subspan(count);
   }
   inspector_.inspect_step(loss / targets, targets);
   const double rate = learning_rate_at(recipe_, state_.step);
@@ -194,25 +170,13 @@ double Trainer::take_step(std::span<const int> batch) {
   return loss / targets;
 }
 
-double Trainer::accumulate_gradient(const kernels::Kernels& kernels, std::span<const int> items, float scale,
-                                    Random dropout_seeds) {
-  const bool per_token = model_.config.task == models::Task::token_classification;
-  std::vector<const models::Sequence*> sequences;
-  std::vector<int> targets;
-  for (const int index : items) {
-    const Item& item = items_[index];
-    sequences.push_back(item.sequence);
-    const size_t first = targets.size();
-    targets.resize(first + (per_token ? item.sequence->length() : 1), -1);
-    std::ranges::copy(item.targets, targets.data() + first + item.sequence->first_scored);
-  }
-  const models::Batch batch(sequences, model_.config);
+double Trainer::accumulate_gradient(const kernels::Kernels& kernels, std::span<const Lesson> lessons,
+                                    float scale, Random dropout_seeds) {
+  const models::Batch batch = batch_of(lessons, model_.config);
   nn::Pass pass(kernels, model_.precision, dropout_seeds);
   inspector_.end_phase(debug::Phase::data);
   inspector_.watch(pass, batch);
-  nn::Tensor logits = model_.network(pass, batch);
-  inspector_.inspect_answers(logits, targets);
-  const double loss = cross_entropy(pass, std::exchange(logits, {}), targets, scale);
+  const double loss = course_.loss(pass, model_.network(pass, batch), lessons, scale, inspector_);
   inspector_.end_phase(debug::Phase::forward);
   pass.backward();
   inspector_.end_phase(debug::Phase::backward);
@@ -223,21 +187,18 @@ void Trainer::end_epoch() {
   const double training_loss = std::exchange(state_.epoch_loss, 0) / std::exchange(state_.epoch_targets, 0);
   const std::string summary =
       fmt::format("epoch: {} train_loss: {:.4f}", epoch_of(state_.step), training_loss);
-  if (validation_.inputs.empty()) return log::info("{}", summary);
-  const debug::Microseconds start = debug::now_in_microseconds();
-  const Evaluation result = evaluate(model_, validation_);
-  inspector_.inspect_evaluation(validation_, result.loss, start);
-  log::info("{} val_loss: {:.4f} val_acc: {:.4f} val_f1: {:.4f}", summary, result.loss, result.accuracy,
-            result.f1);
+  const std::optional<Validation> validation = course_.validate(inspector_);
+  if (!validation) return log::info("{}", summary);
+  const Validation& result = *validation;
+  log::info("{} val_loss: {:.4f} {}", summary, result.loss, result.figures);
 
-  const double score = model_.config.task == models::Task::token_classification ? result.f1 : result.accuracy;
   const bool is_first = state_.best_step == 0;
   const bool is_best =
-      is_first || std::pair(score, -result.loss) > std::pair(state_.best_score, -state_.best_loss);
+      is_first || std::pair(result.score, -result.loss) > std::pair(state_.best_score, -state_.best_loss);
   const bool is_lowest = is_first || result.loss < state_.lowest_loss;
   if (is_best)
     std::tie(state_.best_step, state_.best_score, state_.best_loss) =
-        std::tuple(state_.step, score, result.loss);
+        std::tuple(state_.step, result.score, result.loss);
   if (is_lowest) state_.lowest_loss = result.loss;
   // While the learning rate is still rising, a lack of progress says little.
   const bool warming_up = learning_rate_at(recipe_, state_.step) > learning_rate_at(recipe_, state_.step - 1);

@@ -3,16 +3,14 @@
 #include <atomic>
 
 #include "train/checkpoint.h"
-#include "train/inspector.h"
-#include "train/options.h"
+#include "train/course.h"
 
 namespace clary::train {
 
-// The training loop. The model, the datasets and the options must outlive it.
+// The training loop. The model, the course and the options must outlive it.
 class Trainer {
  public:
-  // `validation` may be empty.
-  Trainer(models::Model& model, Dataset& training, Dataset& validation, const Options& options);
+  Trainer(models::Model& model, Course& course, const Options& options);
 
   // A hash of the recipe, the data and the starting weights.
   std::string run_id() const;
@@ -22,23 +20,16 @@ class Trainer {
   bool run(const Checkpoints& checkpoints, const std::atomic<bool>& stop);
 
  private:
-  struct Item {
-    const models::Sequence* sequence;
-    std::span<const int> targets;
-  };
-
   double take_step(std::span<const int> batch);
-  double accumulate_gradient(const kernels::Kernels& kernels, std::span<const int> items, float scale,
+  double accumulate_gradient(const kernels::Kernels& kernels, std::span<const Lesson> lessons, float scale,
                              Random dropout_seeds);
   void end_epoch();
   bool finished() const;
   int64_t epoch_of(int64_t step) const { return (step + steps_per_epoch_ - 1) / steps_per_epoch_; }
 
   models::Model& model_;
-  const Dataset& training_;
-  Dataset& validation_;
+  Course& course_;
   const Options& options_;
-  std::vector<Item> items_;
   Recipe recipe_;
   int64_t steps_per_epoch_;
   nn::AdamW optimizer_;

@@ -70,6 +70,12 @@ def test_a_pytorch_model_from_a_training_job_serves_json_lines_and_a_batch(aws):
         assert re.search(step + ".*predicted_label.*positive.*predicted_label.*negative", printed)
 
 
+def test_tabbert_is_pretrained_fine_tuned_and_deployed(aws):
+    printed = run_example(aws, SDK2, "event_log")
+    assert "endpoint: [True, False]" in printed and "batch: [True, False]" in printed
+    assert "validation:auc" in printed
+
+
 def test_a_records_handler_with_modules_and_requirements(aws):
     assert "{'score': 0.75}" in run_example(aws, SDK2, "records_endpoint")
 

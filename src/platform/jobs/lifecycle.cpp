@@ -32,6 +32,8 @@ void add_built_in_metrics(const JobSpec& spec, json::object& request) {
   for (const auto& [name, logged] : {std::pair("train:loss", "train_loss"),
                                      {"validation:loss", "val_loss"},
                                      {"validation:accuracy", "val_acc"},
+                                     {"validation:auc", "val_auc"},
+                                     {"validation:rmse", "val_rmse"},
                                      {"validation:f1", "val_f1"}}) {
     if (std::ranges::count(spec.metrics, name, &MetricDefinition::name) > 0) continue;
     definitions.get_array().emplace_back(
