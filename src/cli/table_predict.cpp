@@ -21,7 +21,8 @@ void predict_on_table(const models::Model& model, const PredictOptions& options)
   };
   for (size_t i = 0; i < std::min(inputs.texts.size(), options.limit); ++i) {
     const std::string name = fmt::format("input {}", i + 1);
-    std::vector input{serve::encode_records(model, parse_json(inputs.texts[i], name), name)};
+    std::vector input{
+        serve::encode_records(model, parse_json(inputs.texts[i], name), name, options.conventions)};
     model.score_all(input);
     print_line(answer_for(model.logits(input[0])));
   }

@@ -6,10 +6,15 @@
 namespace clary::serve {
 
 models::Encoded encode_records(const models::Model& model, const json::value& request,
-                               std::string_view source) {
+                               std::string_view source, const data::Conventions& named) {
   const json::value* records = request.is_object() ? request.get_object().if_contains("records") : &request;
   if (records == nullptr || !records->is_array() || records->get_array().empty())
     throw InputError(R"({} must be {{"records": [...]}}, with at least one of an entity's rows)", source);
+  // Each takes room in every column, however few of them it names.
+  constexpr size_t most_records = 100'000;
+  if (records->get_array().size() > most_records)
+    throw InputError("{} has more than {} records; send only those that the window needs", source,
+                     most_records);
   const data::Schema& schema = model.config.table->schema;
   const std::vector<std::string> names = schema.columns_without_labels();
   data::RawTable table(std::string(source), "record");
@@ -17,7 +22,7 @@ models::Encoded encode_records(const models::Model& model, const json::value& re
     table.begin_row(source, table.rows() + 1);
     table.add_record(record, names);
   }
-  const data::EventLog log = read_events(std::move(table), schema, {}, true);
+  const data::EventLog log = read_events(std::move(table), schema, named, true);
   return encode_window(model.config, log, window_at(schema, log.histories[0], log.histories[0].end - 1));
 }
 

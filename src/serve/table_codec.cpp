@@ -37,12 +37,18 @@ class TableCodec : public Codec {
     const data::Schema& schema = model.config.table->schema;
     const std::vector<std::vector<std::string>> rows = data::parse_csv(body, body_name);
     if (rows.empty()) throw InputError("{} is empty", body_name);
+    if (rows[0].size() > data::max_table_columns)
+      throw InputError("{} has more than {} columns", body_name, data::max_table_columns);
     const auto is_name = [&](const std::string& cell) {
       return !cell.empty() &&
              std::ranges::count(schema.columns, data::column_key(cell), data::column_key) > 0;
     };
     const bool has_header = 2 * std::ranges::count_if(rows[0], is_name) > std::ssize(rows[0]);
     const std::vector<std::string> names = has_header ? rows[0] : schema.columns_without_labels();
+    for (const std::string& name : names) {
+      if (!name.empty() && std::ranges::count(names, name) > 1)
+        throw InputError("{} has two columns named {}", body_name, data::excerpt(name));
+    }
     require_room_for(rows.size() - (has_header ? 1 : 0));
     data::RawTable table(std::string(body_name), "row");
     for (size_t row = has_header ? 1 : 0; row < rows.size(); ++row) {

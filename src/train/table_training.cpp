@@ -8,6 +8,7 @@
 
 #include "base/log.h"
 #include "base/unicode.h"
+#include "data/events/spelling.h"
 #include "train/giveaways.h"
 #include "train/starting_model.h"
 #include "train/table_course.h"
@@ -98,7 +99,11 @@ class Preparation {
       throw InputError("{} was trained with other time columns; leave out --time-column", options_.model);
     }
     if (!options_.reading.columns.label.empty()) schema_.labels = parts_of(options_.reading.columns.label);
-    schema_.labels = as_spelled(schema_.labels);
+    // More pre-training does not need the labels that the model remembers.
+    if (options_.task != Task::table_pretraining || !options_.reading.columns.label.empty() ||
+        std::ranges::all_of(schema_.labels,
+                            [&](const std::string& name) { return table.find(name) != nullptr; }))
+      schema_.labels = as_spelled(schema_.labels);
     for (const std::string& label : schema_.labels) {
       if (label == schema_.entity || std::ranges::count(schema_.time_parts, label) > 0 ||
           std::ranges::count(schema_.labels, label) > 1)
@@ -129,7 +134,7 @@ class Preparation {
       throw InputError("{} needs --label-column", task_name(task_));
     if (task_ == Task::table_classification && schema_.labels.size() > 1)
       throw InputError("classification takes one --label-column; only regression takes several");
-    if (task_ != Task::table_classification && named_.balances_classes)
+    if (task_ != Task::table_classification && named_.balances_classes.value_or(false))
       throw InputError("--class-weights is for table-classification, and this is {}", task_name(task_));
     if (task_ == Task::table_pretraining || !goes_on_with_stored_labels())
       std::tie(schema_.first_rows, schema_.label_is_final) = std::pair(0, false);
@@ -160,7 +165,21 @@ class Preparation {
     }
   }
 
-  data::HistorySplit split(const data::EventLog& log) const {
+  // A log's latest rows often have no label yet, and they could not validate.
+  std::vector<bool> labelled_rows(const data::RawTable& table) const {
+    if (task_ == Task::table_pretraining) return {};
+    const auto lacks = task_ == Task::table_regression ? data::is_missing : data::is_missing_label;
+    std::vector<bool> labelled(table.rows());
+    for (const std::string& label : schema_.labels) {
+      table.for_each(table.at(label), [&](int row, std::string_view cell) {
+        if (!lacks(cell)) labelled[row] = true;
+      });
+    }
+    return labelled;
+  }
+
+  data::HistorySplit split(const data::EventReader& reader) const {
+    const data::EventLog& log = reader.log;
     if (!options_.validation_file.empty()) return {log.histories};
     constexpr double most_rows_held_out = 200'000;
     constexpr size_t enough_entities = 50;
@@ -168,7 +187,8 @@ class Preparation {
     const auto by = named_.split_by.value_or(log.histories.size() >= enough_entities ? data::SplitBy::entity
                                                                                      : data::SplitBy::time);
     const double fraction = options_.validation_fraction.value_or(usual);
-    data::HistorySplit parts = split_histories(schema_, log, by, fraction, options_.recipe.seed);
+    data::HistorySplit parts =
+        split_histories(schema_, log, by, fraction, options_.recipe.seed, labelled_rows(reader.table));
     if (parts.training.empty() || parts.validation.empty()) {
       if (fraction > 0) log::warning("too few different rows to validate on; the last weights are kept");
       return {log.histories};
@@ -211,11 +231,28 @@ class Preparation {
     }
   }
 
+  // The file's labels may vary although those of its windows do not.
+  void require_something_to_learn() const {
+    if (task_ == Task::table_pretraining) return;
+    const std::string_view advice = schema_.first_rows > 0 && !schema_.label_is_final
+                                        ? "; for each entity's last label, pass --label-from final"
+                                        : "";
+    if (training.windows.empty()) throw InputError("no training window has a label{}", advice);
+    if (task_ != Task::table_classification) return;
+    const auto class_of = [&](const data::Window& window) {
+      return static_cast<size_t>(training.log->labels[0][window.label_row]);
+    };
+    const size_t first = class_of(training.windows[0]);
+    if (std::ranges::count(training.windows, first, class_of) == std::ssize(training.windows))
+      throw InputError("every training window has the label {}{}", data::excerpt(labels_[first].name),
+                       advice);
+  }
+
   void prepare_log(data::RawTable table) {
     data::EventReader reader(std::move(table), schema_, named_.conventions);
     schema_.conventions = reader.conventions;
     reader.order_rows();
-    const data::HistorySplit parts = split(reader.log);
+    const data::HistorySplit parts = split(reader);
     read_labels(reader, parts.training);
     if (stored_ == nullptr) fit_categories(reader, parts.training, named_.fields, schema_);
     reader.read_fields();
@@ -225,6 +262,9 @@ class Preparation {
     validation = {events, cut_windows(schema_, *events, parts.validation, stride())};
     log::info("{} rows of {} entities, with these fields:{}", events->file_rows.size(),
               events->histories.size(), describe_fields(schema_));
+    require_something_to_learn();
+    if (!parts.validation.empty() && validation.windows.empty())
+      log::warning("no held-out window has a label; the last weights are kept");
   }
 
   const Options& options_;

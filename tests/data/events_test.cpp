@@ -33,10 +33,12 @@ TEST(Spelling, DatesAsPeopleWriteThem) {
        {"2024-03-31 17:05:00", "2024-03-31T19:05+02:00", "2024-03-31T12:05:00.000-0500", "31/3/24 17:05",
         "3/31/2024 5:05 PM", "Sun, 31 Mar 2024 17:05:00 GMT", "March 31st, 2024 at 5:05pm",
         "31/Mar/2024:17:05:00 +0000", "Sun Mar 31 17:05:00 +0000 2024", "20240331T170500Z", "20240331170500",
-        "2024 3 31 17 5", "2024年3月31日 17:05", "1711904700", "1711904700000"})
+        "2024 3 31 17 5", "2024年3月31日 17:05", "1711904700", "1711904700000", "202403311705",
+        "17:05 31-03-2024", "12:05 2024-03-31 -0500", "Sun Mar 31 12:05:00 -0500 2024"})
     EXPECT_EQ(read_instant(text).under(false), 1711904700) << text;
   EXPECT_EQ(read_date("1970-01-01 12:30 am").usual, 1800);
   EXPECT_TRUE(read_date("01/02/2024").is_ambiguous());
+  EXPECT_EQ(read_date("17:05 05-03-2024").usual, read_date("2024-03-05 17:05").usual);
   for (const char* text : {"", "2023-02-29", "13/13/2024", "2024-01-01 25:00", "17:05", "1.2.3", "May",
                            "2024-01-01 10:00 EST", "42"})
     EXPECT_FALSE(read_instant(text)) << text;
@@ -93,6 +95,26 @@ TEST(Events, AreSortedByEntityAndTimeWithTiesInFileOrder) {
       schema);
   EXPECT_THAT(log.file_rows, ElementsAre(5, 1, 2, 3, 4, 0));
   EXPECT_EQ(log.histories.size(), 3);
+}
+
+TEST(Events, PartsOfATimeAreJoinedInAnyOrder) {
+  using Names = std::vector<std::string>;
+  for (const std::string_view year : {"2024", "24"}) {
+    const std::string rows =
+        fmt::format("who,year,month,mon,day,dom,hour,time\na,{},03,03,05,05,11,11:00\n", year);
+    for (const Names& parts : {Names{"hour", "day", "month", "year"}, Names{"year", "mon", "day", "hour"},
+                               Names{"year", "month", "dom", "hour"}, Names{"day", "mon", "year", "time"},
+                               Names{"time", "month", "day", "year"}})
+      EXPECT_THAT(read_events(table_of(rows), {.time_parts = parts}).times,
+                  ElementsAre(read_date("2024-03-05 11:00").usual));
+  }
+}
+
+TEST(Events, AnIgnoredTimeOnlyOrdersTheRows) {
+  RawTable table = table_of("who,at,x\na,2024-01-02,1\na,2024-01-01,2\n");
+  Schema schema{.columns = {"who", "at", "x"}, .entity = "who", .time_parts = {"at"}};
+  infer_fields(table, {.ignored = {"at"}}, schema);
+  EXPECT_THAT(read_events(std::move(table), schema).fields, ElementsAre(ElementsAre(2, 1)));
 }
 
 TEST(Events, AmbiguousNumbersFollowTheOtherCells) {

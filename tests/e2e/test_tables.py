@@ -121,6 +121,35 @@ def test_the_final_label_from_the_first_rows(folder, tmp_path):
     assert one != two == five
 
 
+def test_first_rows_that_teach_nothing_are_refused(tmp_path):
+    command = ["train", "--output", tmp_path / "m", *CLASSES, "--first-rows", 1, "--train"]
+    said = refusal(*command, write_csv(tmp_path / "rows.csv", ROWS))
+    assert re.search(r'(?i)every training window has the label "false".*--label-from final', said)
+    rows = [row | {"bought": row["page"] if row["bought"] else None} for row in ROWS]
+    said = refusal(*command, write_csv(tmp_path / "rows.csv", rows))
+    assert re.search(r"no training window has a label.*--label-from final", said)
+
+
+def test_a_split_by_time_passes_over_rows_with_no_label_yet(tmp_path):
+    rows = [row if row["at"].month < 4 else row | {"bought": None} for row in ROWS]
+    options = [*CLASSES, *SMALL, "--split-by", "time", "--max-steps", 1]
+    log = train_table(write_csv(tmp_path / "rows.csv", rows), tmp_path / "m", *options)
+    assert f" {sum(row['bought'] is not None for row in rows) // 10} to validate on" in log
+
+
+def test_more_pretraining_on_a_file_without_the_label(pretrained, folder, tmp_path):
+    options = ["--task", "table-pretraining", "--class-weights", "none", "--max-steps", 1]
+    file = write_csv(tmp_path / "rows.csv", records(UNSEEN))
+    train_table(file, tmp_path / "more", "--model", pretrained, *options)
+    log = train_table(folder / "unseen.csv", tmp_path / "m", "--model", tmp_path / "more", "--max-steps", 1)
+    assert "table-classification with 2 labels" in log
+
+
+def test_records_on_the_command_line_follow_the_date_order(model):
+    written, iso = (json.dumps({"records": [{"at": at}]}) for at in ["01/04/2024", "2024-04-01"])
+    assert json_lines("predict", model, written, "--date-order", "dmy") == json_lines("predict", model, iso)
+
+
 def test_each_payload_gives_what_predict_gives(model, folder):
     expected = json_lines("predict", model, "--input", write_csv(folder / "one.csv", HISTORY))
     assert [answer["predicted_label"] for answer in expected] == [row["bought"] for row in HISTORY]
@@ -150,8 +179,15 @@ def test_each_payload_gives_what_predict_gives(model, folder):
             ({"records": [objects[0], objects[1] | {"visitor": "other"}]}, "mixes the entities"),
             ({"records": [{"at": "2024-01-01", "page": "home", "amuont": 1}]}, 'no column "amount"'),
             ({"records": [[1, 2]]}, ", ".join(INPUTS)),
+            ({"records": [{}] * 100_000 + objects}, "more than 100000 records"),
         ]:
             status, said = server.post(json.dumps(body)).error()
+            assert status == 400 and message in said
+        for body, message in [
+            ("at,page,amount,page\n2024-01-01,home,1,cart", 'two columns named "page"'),
+            ("," * 1000, "more than 1000 columns"),
+        ]:
+            status, said = server.post(body, "text/csv").error()
             assert status == 400 and message in said
 
 

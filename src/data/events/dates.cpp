@@ -28,7 +28,9 @@ class DateReader {
   Reading read() {
     while (!rest_.empty()) {
       const char next = rest_[0];
-      const bool is_zone = (next == '+' || next == '-') && may_have_zone_;
+      // Not the hyphens of a date that follows its time.
+      const bool is_zone = (next == '+' || next == '-') && may_have_zone_ &&
+                           (date_parts_ == date_parts_before_clock_ || date_parts_ == date_.size());
       if (!(is_digit(next) ? read_digits() : is_letter(next) ? read_word() : is_zone ? read_zone() : skip()))
         return {};
     }
@@ -73,6 +75,7 @@ class DateReader {
   }
 
   bool add_to_clock(std::string_view digits) {
+    date_parts_before_clock_ = date_parts_;
     may_have_zone_ |= digits.size() > 2 || rest_.starts_with(':');
     if (digits.size() > 2 && digits.size() % 2 != 0) return false;
     for (size_t i = 0; i < digits.size(); i += 2) {
@@ -152,6 +155,7 @@ class DateReader {
   std::string_view rest_;
   std::array<Part, 3> date_;
   size_t date_parts_ = 0;
+  size_t date_parts_before_clock_ = 0;
   std::array<int, 3> clock_{};
   size_t clock_parts_ = 0;
   double fraction_ = 0;

@@ -56,32 +56,45 @@ float duration_cell(double seconds) {
   return static_cast<float>(std::copysign(std::log1p(std::abs(seconds)), seconds));
 }
 
+// If one part is the year, the parts that are named after units change places. The others keep theirs.
+std::vector<std::string> largest_unit_first(std::vector<std::string> parts) {
+  constexpr std::array<std::string_view, 6> units{"year", "month", "day", "hour", "minute", "second"};
+  const auto rank = [&](const std::string& name) {
+    return std::ranges::find(units, column_key(name)) - units.begin();
+  };
+  if (std::ranges::count(parts, 0, rank) == 0) return parts;
+  for (auto part = parts.begin(); part != parts.end(); ++part) {
+    if (rank(*part) < std::ssize(units))
+      std::iter_swap(part, std::ranges::min_element(part, parts.end(), {}, rank));
+  }
+  return parts;
+}
+
 }  // namespace
 
 void join_time_parts(RawTable& table, const Schema& schema) {
   if (schema.time_parts.size() < 2 ||
       std::ranges::count(table.columns, schema.time_column(), &RawColumn::name) > 0)
     return;
-  constexpr std::array<std::string_view, 6> units{"year", "month", "day", "hour", "minute", "second"};
-  std::vector<std::pair<ptrdiff_t, std::string>> parts;
-  for (const std::string& name : schema.time_parts)
-    parts.emplace_back(std::ranges::find(units, column_key(name)) - units.begin(), name);
-  const auto rank = &std::pair<ptrdiff_t, std::string>::first;
-  if (std::ranges::count(parts, 0, rank) > 0) std::ranges::stable_sort(parts, {}, rank);
+  const std::vector<std::string> parts = largest_unit_first(schema.time_parts);
+  const size_t year = std::ranges::find(parts, "year", column_key) - parts.begin();
   const size_t joined = table.index_of(schema.time_column());
   std::vector<Cells::Cursor> cursors;
   cursors.reserve(parts.size());
-  for (const auto& part : parts) cursors.emplace_back(table.at(part.second).cells);
+  for (const std::string& part : parts) cursors.emplace_back(table.at(part).cells);
   std::string text;
   for (int row = 0; row < table.rows(); ++row) {
     text.clear();
     bool is_whole = true;
-    for (Cells::Cursor& cursor : cursors) {
-      std::string_view cell = cursor.next();
+    for (size_t part = 0; part < parts.size(); ++part) {
+      std::string_view cell = cursors[part].next();
       is_whole &= !is_missing(cell);
       // A column of whole numbers with a gap in it comes out of pandas as 2013.0.
       if (cell.ends_with(".0") || cell.ends_with(",0")) cell.remove_suffix(2);
-      text.append(text.empty() ? "" : " ").append(cell);
+      if (!text.empty()) text += ' ';
+      // A short year would be taken for the day.
+      if (part == year && cell.size() == 2) text += cell < "69" ? "20" : "19";
+      text += cell;
     }
     if (is_whole) table.columns[joined].cells.set(row, text);
   }

@@ -159,14 +159,18 @@ void infer_fields(RawTable& table, const FieldOptions& options, Schema& schema) 
   left_out.insert({"", schema.entity});
   for (const auto& entry : named) left_out.erase(entry.first);
   left_out.insert(schema.labels.begin(), schema.labels.end());
-  for (const std::string& name : options.ignored) left_out.insert(table.at(name).name);
+  std::set<std::string> ignored;
+  for (const std::string& name : options.ignored) ignored.insert(table.at(name).name);
+  left_out.insert(ignored.begin(), ignored.end());
 
   if (!schema.time_parts.empty()) {
     join_time_parts(table, schema);
     schema.time_is_counter =
         schema.time_parts.size() == 1 && is_counter(table, table.at(schema.time_column()));
-    if (!schema.time_is_counter) add_calendar(schema.time_column(), schema);
-    schema.fields.push_back({schema.time_column(), Kind::gap});
+    if (!ignored.contains(schema.time_column())) {
+      if (!schema.time_is_counter) add_calendar(schema.time_column(), schema);
+      schema.fields.push_back({schema.time_column(), Kind::gap});
+    }
     left_out.insert(schema.time_column());
   }
   for (const std::string& name : schema.columns) {

@@ -106,7 +106,9 @@ bool looks_like_code(std::string_view text) {
 }
 
 Reading read_instant(std::string_view text) {
-  const bool may_be_compact_date = text.size() == 8 || text.size() == 14;
+  // As Unix times, these twelve digits would be milliseconds in 1976.
+  const bool may_be_compact_date = text.size() == 8 || text.size() == 14 ||
+                                   (text.size() == 12 && (text.starts_with("19") || text.starts_with("20")));
   double seconds = read_number(text).under(false);
   if (std::isnan(seconds) || (may_be_compact_date && std::ranges::all_of(text, is_digit)))
     return read_date(text);

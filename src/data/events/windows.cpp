@@ -54,7 +54,7 @@ std::vector<Window> cut_windows(const Schema& schema, const EventLog& log, std::
 }
 
 HistorySplit split_histories(const Schema& schema, const EventLog& log, SplitBy by, double fraction,
-                             uint64_t seed) {
+                             uint64_t seed, const std::vector<bool>& labelled) {
   HistorySplit split;
   if (by == SplitBy::entity) {
     const std::vector<int> ranks = Random(seed).permutation(log.histories.size());
@@ -66,8 +66,11 @@ HistorySplit split_histories(const Schema& schema, const EventLog& log, SplitBy 
   const bool keeps_whole = schema.label_is_final || schema.first_rows > 0;
   std::vector<double> times;
   for (const History& history : log.histories) {
-    for (int row = history.first; row < (keeps_whole ? history.first + 1 : history.end); ++row)
-      times.push_back(time_of(log, row));
+    for (int row = history.first; row < history.end; ++row) {
+      if (!labelled.empty() && !labelled[log.file_rows[row]]) continue;
+      times.push_back(time_of(log, keeps_whole ? history.first : row));
+      if (keeps_whole) break;
+    }
   }
   const double cut = cutting_time(std::move(times), fraction);
   for (const History& history : log.histories) {

@@ -30,7 +30,8 @@ struct HistorySplit {
 };
 
 // By time, the latest rows are held out; or, where a whole history gives one label, the latest histories.
+// The fraction then counts only the rows that are `labelled`, if any are given, in the file's order.
 HistorySplit split_histories(const Schema& schema, const EventLog& log, SplitBy by, double fraction,
-                             uint64_t seed);
+                             uint64_t seed, const std::vector<bool>& labelled = {});
 
 }  // namespace clary::data
