@@ -124,6 +124,15 @@ def keras_run(request, tmp_path_factory):
     return run
 
 
+def test_a_new_data_set_at_a_freed_one_s_address_is_not_taken_for_it(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "python")
+    from clary.capture.identity import identity_of
+
+    kept = np.zeros(1)
+    assert identity_of(kept) == identity_of([], kept)
+    assert len({identity_of(np.zeros(1)) for _ in range(100)}) == 100
+
+
 def test_nothing_is_imported_until_a_framework_is():
     def modules(**env):
         command = [sys.executable, "-c", "import sys; print(*sys.modules)"]

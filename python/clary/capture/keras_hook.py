@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from .identity import identity_of
 from .keras_graph import FunctionTaps, SessionTaps, weight_names
 from .patching import Observation, observe
 from .stream import now, stream
@@ -24,10 +25,11 @@ class Recorder:
     def __init__(self, model: Any, package: str, is_fit: bool, inputs: Any) -> None:
         import tensorflow as tf
 
+        identity = identity_of(*tf.nest.flatten(inputs)[:1])
         if is_fit:
-            Recorder.training_set = id(inputs)
+            Recorder.training_set = identity
         # A score on the training set is no leak.
-        self.with_rows = is_fit or id(inputs) != Recorder.training_set
+        self.with_rows = is_fit or identity != Recorder.training_set
         self.model = model
         self.eager = tf.executing_eagerly()
         self.backend = import_module(f"{package}.backend")

@@ -16,6 +16,7 @@ import torch
 from torch import nn
 
 from . import torch_activations
+from .identity import identity_of
 from .patching import FAILED, Observation
 from .stream import now, stream
 from .torch_batch import CRITERIA, Criterion, is_scalar
@@ -141,7 +142,8 @@ class TorchHook:
         start, self.busy = now(), True
         batch = yield
         self.busy = False
-        self.steps.after_fetch(None if batch is FAILED else id(iterator._dataset), start)
+        dataset = None if batch is FAILED else identity_of(iterator._dataset, iterator._index_sampler)
+        self.steps.after_fetch(dataset, start)
         if batch is not FAILED and iterator._num_yielded == 1:
             self.steps.workers = iterator._num_workers
 
