@@ -145,7 +145,8 @@ class LossNotDecreasing : public LossRule {
     report(step,
            "Check the learning rate, that optimizer.step() is called and reaches the weights, and that the "
            "labels belong to their inputs.",
-           "{} has not fallen in {} {}: its mean was {:.4g} in the first eighth and is {:.4g} in the last "
+           "{} has not fallen in {} {} by enough to count: its mean was {:.4g} in the first eighth and is "
+           "{:.4g} in the last "
            "third, with noise of {:.2g}.",
            name, history.length(), is_validation_ ? "evaluations" : "steps", history.between(0, 0.12).mean(),
            late.mean(), std::sqrt(late.noise_variance()));
