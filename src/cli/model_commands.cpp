@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <cmath>
 #include <csignal>
 
 #include "base/log.h"
@@ -54,8 +55,10 @@ json::object evaluate_table(const models::Model& model, const EvaluateOptions& o
   const train::RegressionErrors errors = regression_errors(model, data);
   json::object figures{
       {"examples", data.windows.size()}, {"rmse", errors.rmse}, {"mae", errors.mae}, {"loss", errors.loss}};
-  for (size_t i = 0; errors.rmse_by_label.size() > 1 && i < errors.rmse_by_label.size(); ++i)
-    figures["rmse:" + model.config.labels[i].name] = errors.rmse_by_label[i];
+  for (size_t i = 0; errors.rmse_by_label.size() > 1 && i < errors.rmse_by_label.size(); ++i) {
+    if (!std::isnan(errors.rmse_by_label[i]))
+      figures["rmse:" + model.config.labels[i].name] = errors.rmse_by_label[i];
+  }
   return figures;
 }
 

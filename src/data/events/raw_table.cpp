@@ -128,6 +128,7 @@ const RawColumn* RawTable::find(std::string_view name) const {
 const RawColumn& RawTable::at(std::string_view name) const {
   if (const RawColumn* column = find(name)) return *column;
   std::vector<std::string> names;
+  names.reserve(columns.size());
   for (const RawColumn& column : columns) names.push_back(excerpt(column.name));
   throw InputError("{} has no column {}; it has {}", source, excerpt(name), fmt::join(names, ", "));
 }
