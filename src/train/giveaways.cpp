@@ -39,8 +39,10 @@ double explained_share(const models::Config& config, const TableData& data, size
     const data::Window& window = data.windows[i];
     const float target = data.log->labels[label][window.label_row];
     if (std::isnan(target)) continue;
+    const int axis = config.regression ? 0 : static_cast<int>(target);
+    const double value = config.regression ? target : 1;
     for (Group* group : {&all, &groups[field.class_of(data.log->fields[field_index][window.end - 1])]})
-      config.regression ? group->add(0, target) : group->add(static_cast<int>(target), 1);
+      group->add(axis, value);
   }
   // Small groups would explain anything.
   const double freedom = all.count - static_cast<double>(groups.size());
