@@ -12,9 +12,6 @@ from datetime import datetime, timedelta
 from pathlib import Path
 
 import common
-import torch
-from pytorch_recipe import Recipe
-from pytorch_tabbert import TabBert, classes_of
 
 WORK = common.WORK / "tables"
 STEPS = 200
@@ -54,6 +51,10 @@ def train(file: Path, output: Path, *options: object) -> tuple[str, float, float
 
 def pytorch_rate(folder: Path, bf16: bool) -> float:
     """On batches that are ready, which Clary's are not."""
+    import torch
+    from pytorch_recipe import Recipe
+    from pytorch_tabbert import TabBert, classes_of
+
     model = TabBert(folder, dropout=0.1)
     sizes = torch.tensor([classes_of(field) for field in model.fields])
     recipe = Recipe(model, STEPS, 1e-3, bf16=bf16)
@@ -116,6 +117,7 @@ def preparation() -> None:
 if __name__ == "__main__":
     WORK.mkdir(parents=True, exist_ok=True)
     print(f"{common.describe_machine()}\n\n| Work | Result |\n|---|---|")
+    # Before PyTorch is loaded, because a child's peak memory starts at its parent's.
+    preparation()
     pretraining()
     request_time()
-    preparation()
