@@ -29,9 +29,10 @@ void add_columns_and_windows(CLI::App& group, train::TableOptions& options) {
              "Predict from only this many of each entity's first rows");
   add_choice(group, "--label-from", options.label_is_final, {{"last", false}, {"final", true}},
              "The window's last row (the default), or the entity's final one");
-  add_choice(group, "--split-by", options.split_by,
-             {{"entity", data::SplitBy::entity}, {"time", data::SplitBy::time}},
-             "What validation holds out. Default: entities, if there are 50");
+  add_choice(
+      group, "--split-by", options.split_by,
+      {{"entity", data::SplitBy::entity}, {"time", data::SplitBy::time}, {"periods", data::SplitBy::periods}},
+      "What validation holds out. Default: entities, if there are 50");
   add_choice(group, "--class-weights", options.balances_classes, {{"none", false}, {"balanced", true}},
              "balanced makes rare labels count as much as common ones");
   add_number(group, "--mask-rate", options.mask_rate, 0.001, 0.9,

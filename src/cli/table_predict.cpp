@@ -19,13 +19,13 @@ void predict_on_table(const models::Model& model, const PredictOptions& options)
     serve::append_json(text, values);
     return text;
   };
-  for (size_t i = 0; i < std::min(inputs.texts.size(), options.limit); ++i) {
-    const std::string name = fmt::format("input {}", i + 1);
-    std::vector input{
-        serve::encode_records(model, parse_json(inputs.texts[i], name), name, options.conventions)};
+  const auto answer_request = [&](std::string_view text, const std::string& name) {
+    std::vector input{serve::encode_records(model, parse_json(text, name), name, options.conventions)};
     model.score_all(input);
     print_line(answer_for(model.logits(input[0])));
-  }
+  };
+  for (size_t i = 0; i < std::min(inputs.texts.size(), options.limit); ++i)
+    answer_request(inputs.texts[i], fmt::format("input {}", i + 1));
   if (!inputs.texts.empty()) return;
   if (inputs.file.empty() && isatty(STDIN_FILENO))
     throw InputError(R"(give {{"records": [...]}}, or a file with --input)");
@@ -33,6 +33,12 @@ void predict_on_table(const models::Model& model, const PredictOptions& options)
   const data::Schema& schema = model.config.table->schema;
   data::RawTable table =
       read_raw_table(inputs.file.empty() ? "-" : inputs.file, hints_for(schema, inputs.reading.encoding));
+  if (table.columns.size() == 1 && table.columns[0].name == "records" && table.is_sparse) {
+    table.for_each(table.columns[0], [&](int row, std::string_view records) {
+      if (std::cmp_less(row, options.limit)) answer_request(records, table.place(row));
+    });
+    return;
+  }
   train::TableData data{
       std::make_shared<const data::EventLog>(read_events(std::move(table), schema, options.conventions))};
   if (options.per_entity) {

@@ -49,7 +49,8 @@ void write_table_settings(const Table& table, json::object& settings) {
   settings["schema"] = data::schema_to_json(table.schema);
 }
 
-Encoded encode_window(const Config& config, const data::EventLog& log, const data::Window& window) {
+Encoded encode_window(const Config& config, const data::EventLog& log, const data::Window& window,
+                      std::span<const size_t> hidden) {
   const std::vector<data::Field>& fields = config.table->schema.fields;
   const int rows = window.end - window.first;
   Encoded input;
@@ -61,10 +62,11 @@ Encoded encode_window(const Config& config, const data::EventLog& log, const dat
   int first_token = 0;
   for (size_t index = 0; index < fields.size(); ++index) {
     const data::Field& field = fields[index];
+    const bool is_hidden = std::ranges::count(hidden, index) > 0;
     for (int age = 0; age < rows; ++age) {
       // Nothing from before the window gets in, since a request need not hold it.
       const bool looks_outside = field.kind == data::Field::Kind::gap && age == rows - 1;
-      const float cell = looks_outside ? NAN : log.fields[index][window.end - 1 - age];
+      const float cell = looks_outside || is_hidden ? NAN : log.fields[index][window.end - 1 - age];
       sequence.ids[age * fields.size() + index] = first_token + field.class_of(cell);
       sequence.values[age * fields.size() + index] = field.value_of(cell);
     }

@@ -35,6 +35,8 @@ Config new_table_config(data::Schema schema, const TableSizes& sizes);
 void read_table_settings(const json::object& settings, Config& config);
 void write_table_settings(const Table& table, json::object& settings);
 
-Encoded encode_window(const Config& config, const data::EventLog& log, const data::Window& window);
+// The fields that `hidden` lists are missing.
+Encoded encode_window(const Config& config, const data::EventLog& log, const data::Window& window,
+                      std::span<const size_t> hidden = {});
 
 }  // namespace clary::models

@@ -3,23 +3,34 @@
 #include <algorithm>
 #include <cmath>
 
+#include "train/window_noise.h"
+
 namespace clary::train {
 namespace {
 
 using data::Field;
 
-bool happens(double chance, Random& random) { return random.symmetric() < 2 * chance - 1; }
+struct Scored {
+  Validation validation;
+  // Empty unless the task has classes.
+  Answers answers;
+};
 
-class TableCourse : public Course {
+class WindowCourse : public TableCourse {
  public:
-  TableCourse(const models::Model& model, TableData training, TableData validation,
-              const TableOptions& options)
+  WindowCourse(const models::Model& model, TableData training, TableData validation,
+               const TableOptions& options)
       : model_(model),
         fields_(model.config.table->schema.fields),
+        noise_(model.config),
         training_(std::move(training)),
         validation_(std::move(validation)),
         options_(options) {
-    for (const Field& field : fields_) first_tokens_.push_back(first_tokens_.back() + field.tokens());
+    if (!model.config.has_sequence_head() || validation_.windows.empty()) return;
+    for (size_t index = 0; index < fields_.size(); ++index) {
+      if (fields_[index].kind == Field::Kind::weekday && !fields_[index].is_withheld)
+        on_trial_.push_back(index);
+    }
   }
 
   int64_t size() const override { return std::ssize(training_.windows); }
@@ -40,42 +51,96 @@ class TableCourse : public Course {
     return {.training_rows = size(), .validation_rows = std::ssize(validation_.windows)};
   }
 
+  std::optional<Validation> validate(Inspector& inspector) override {
+    if (validation_.windows.empty()) return std::nullopt;
+    const debug::Microseconds start = debug::now_in_microseconds();
+    const Scored scored = better_score();
+    inspector.inspect_evaluation(scored.answers, scored.validation.loss, start);
+    return scored.validation;
+  }
+
+  std::vector<size_t> harmful_fields() override {
+    if (!on_trial_.empty()) better_score();
+    return validation_.hidden_fields;
+  }
+
  protected:
+  virtual Scored score() = 0;
+
   models::Sequence sequence_of(const TableData& data, size_t index) const {
     return std::move(encode_window(model_.config, *data.log, data.windows[index]).sequences[0]);
   }
 
-  void set_cell(models::Sequence& sequence, size_t cell, int token, float value = 0) const {
-    sequence.ids[cell] = first_tokens_[cell % fields_.size()] + token;
-    sequence.values[cell] = value;
-  }
-
-  // So that every field's missing and unknown tokens are trained, even if the file never needs them.
-  void blank_some_cells(models::Sequence& sequence, Random& random) const {
-    const double rate = model_.config.dropout / 20;
-    for (size_t cell = 0; rate > 0 && cell < sequence.ids.size(); ++cell) {
-      if (happens(rate, random) && !fields_[cell % fields_.size()].is_withheld)
-        set_cell(sequence, cell, happens(0.5, random) ? Field::missing_class : Field::unknown_class);
-    }
+  models::Sequence noisy_sequence(int index, Random& random) const {
+    models::Sequence sequence = sequence_of(training_, index);
+    noise_.blur_numbers(sequence, random);
+    noise_.hide_at_times(sequence, on_trial_, random);
+    noise_.blank_some_cells(sequence, random);
+    return sequence;
   }
 
   const models::Model& model_;
   const std::vector<Field>& fields_;
-  std::vector<int> first_tokens_{0};
+  WindowNoise noise_;
   TableData training_;
   TableData validation_;
   const TableOptions& options_;
+
+ private:
+  // Leaves the fields on trial hidden from validation if that is better.
+  Scored better_score() {
+    validation_.hidden_fields.clear();
+    Scored with = score();
+    if (on_trial_.empty() || model_.config.dropout == 0) return with;
+    validation_.hidden_fields = on_trial_;
+    if (Scored without = score(); without.validation.loss < with.validation.loss) return without;
+    validation_.hidden_fields.clear();
+    return with;
+  }
+
+  // The weekday: with the month it nearly names the day, so a model may memorise days in place of learning.
+  std::vector<size_t> on_trial_;
 };
 
-class MaskedCells final : public TableCourse {
+class MaskedCells final : public WindowCourse {
  public:
-  using TableCourse::TableCourse;
+  using WindowCourse::WindowCourse;
 
   Lesson lesson(int index, Random& random) const override { return masked(training_, index, random); }
 
-  // Only the masked cells get logits, and only for their own field's classes.
   double loss(nn::Pass& pass, const nn::Tensor& output, std::span<const Lesson> lessons, float scale,
               Inspector& /*inspector*/) override {
+    return masked_loss(pass, output, lessons, scale);
+  }
+
+  Scored score() override {
+    // The same cells at every epoch.
+    Random random(0);
+    double sum = 0;
+    double cells = 0;
+    for (size_t index = 0; index < validation_.windows.size();) {
+      std::vector<Lesson> lessons;
+      for (int rows = 0; index < validation_.windows.size() && rows < models::batch_token_budget(); ++index) {
+        rows += lessons.emplace_back(masked(validation_, index, random)).sequence.length();
+        cells += lessons.back().weight;
+      }
+      const models::Batch batch = batch_of(lessons, model_.config);
+      nn::Pass pass(model_.kernels, model_.precision);
+      sum += masked_loss(pass, model_.network(pass, batch), lessons, 1);
+    }
+    return {{sum / cells, -sum / cells, fmt::format("val_perplexity: {:.3f}", std::exp(sum / cells))}};
+  }
+
+  double score_of_guessing() const override {
+    double entropy = 0;
+    for (const Field& field : fields_)
+      entropy += std::log(field.classes()) / static_cast<double>(fields_.size());
+    return -entropy;
+  }
+
+ private:
+  // Only the masked cells get logits, and only for their own field's classes.
+  double masked_loss(nn::Pass& pass, const nn::Tensor& output, std::span<const Lesson> lessons, float scale) {
     masked_rows_.assign(fields_.size(), {});
     std::vector<std::vector<int>> targets(fields_.size());
     int row = 0;
@@ -98,36 +163,6 @@ class MaskedCells final : public TableCourse {
     return sum;
   }
 
-  std::optional<Validation> validate(Inspector& inspector) override {
-    if (validation_.windows.empty()) return std::nullopt;
-    const debug::Microseconds start = debug::now_in_microseconds();
-    // The same cells at every epoch.
-    Random random(0);
-    double sum = 0;
-    double cells = 0;
-    for (size_t index = 0; index < validation_.windows.size();) {
-      std::vector<Lesson> lessons;
-      for (int rows = 0; index < validation_.windows.size() && rows < models::batch_token_budget(); ++index) {
-        rows += lessons.emplace_back(masked(validation_, index, random)).sequence.length();
-        cells += lessons.back().weight;
-      }
-      const models::Batch batch = batch_of(lessons, model_.config);
-      nn::Pass pass(model_.kernels, model_.precision);
-      sum += loss(pass, model_.network(pass, batch), lessons, 1, inspector);
-    }
-    inspector.inspect_evaluation({}, sum / cells, start);
-    return Validation{sum / cells, -sum / cells,
-                      fmt::format("val_perplexity: {:.3f}", std::exp(sum / cells))};
-  }
-
-  double score_of_guessing() const override {
-    double entropy = 0;
-    for (const Field& field : fields_)
-      entropy += std::log(field.classes()) / static_cast<double>(fields_.size());
-    return -entropy;
-  }
-
- private:
   Lesson masked(const TableData& data, size_t index, Random& random) const {
     Lesson lesson{sequence_of(data, index)};
     models::Sequence& sequence = lesson.sequence;
@@ -137,18 +172,17 @@ class MaskedCells final : public TableCourse {
       if (happens(options_.mask_rate, random)) chosen.push_back(cell);
     }
     if (chosen.empty()) chosen.push_back(random.next() % sequence.ids.size());
-    for (const size_t cell : chosen)
-      lesson.classes[cell] = sequence.ids[cell] - first_tokens_[cell % fields_.size()];
-    blank_some_cells(sequence, random);
+    for (const size_t cell : chosen) lesson.classes[cell] = noise_.class_at(sequence, cell);
+    noise_.blank_some_cells(sequence, random);
     for (const size_t cell : chosen) {
       const Field& field = fields_[cell % fields_.size()];
       if (happens(0.8, random)) {
-        set_cell(sequence, cell, field.classes());
+        noise_.set_cell(sequence, cell, field.classes());
       } else if (happens(0.5, random)) {
         // A real cell of the same field, which is not plainly false.
         const int row = training_.windows[random.next() % training_.windows.size()].end - 1;
         const float other = training_.log->fields[cell % fields_.size()][row];
-        set_cell(sequence, cell, field.class_of(other), field.value_of(other));
+        noise_.set_cell(sequence, cell, field.class_of(other), field.value_of(other));
       }
     }
     lesson.weight = static_cast<double>(chosen.size());
@@ -159,11 +193,11 @@ class MaskedCells final : public TableCourse {
   std::vector<std::vector<int>> masked_rows_;
 };
 
-class WindowClasses final : public TableCourse {
+class WindowClasses final : public WindowCourse {
  public:
   WindowClasses(const models::Model& model, TableData training, TableData validation,
                 const TableOptions& options)
-      : TableCourse(model, std::move(training), std::move(validation), options) {
+      : WindowCourse(model, std::move(training), std::move(validation), options) {
     if (!options.balances_classes.value_or(false)) return;
     const std::vector<double> shares = shares_in(training_);
     for (const double share : shares)
@@ -172,9 +206,7 @@ class WindowClasses final : public TableCourse {
   }
 
   Lesson lesson(int index, Random& random) const override {
-    Lesson lesson{sequence_of(training_, index), {class_at(training_, training_.windows[index])}, {}, 1};
-    blank_some_cells(lesson.sequence, random);
-    return lesson;
+    return {noisy_sequence(index, random), {class_at(training_, training_.windows[index])}, {}, 1};
   }
 
   double loss(nn::Pass& pass, const nn::Tensor& output, std::span<const Lesson> lessons, float scale,
@@ -186,18 +218,15 @@ class WindowClasses final : public TableCourse {
   }
 
   // By the loss, because the accuracy says little about a rare label.
-  std::optional<Validation> validate(Inspector& inspector) override {
-    if (validation_.windows.empty()) return std::nullopt;
-    const debug::Microseconds start = debug::now_in_microseconds();
-    const Answers answers = answers_of(model_, validation_);
+  Scored score() override {
+    Answers answers = answers_of(model_, validation_);
     const Evaluation result = evaluate(model_.kernels, answers);
     nn::Pass pass(model_.kernels, model_.precision);
     const double mean = cross_entropy(pass, {answers.view()}, answers.targets, weights_, 1) /
                         static_cast<double>(answers.targets.size());
-    inspector.inspect_evaluation(answers, mean, start);
     const std::string auc = result.auc ? fmt::format(" val_auc: {:.4f}", *result.auc) : "";
-    return Validation{mean, -mean,
-                      fmt::format("val_acc: {:.4f} val_f1: {:.4f}{}", result.accuracy, result.f1, auc)};
+    return {{mean, -mean, fmt::format("val_acc: {:.4f} val_f1: {:.4f}{}", result.accuracy, result.f1, auc)},
+            std::move(answers)};
   }
 
   double score_of_guessing() const override {
@@ -225,16 +254,15 @@ class WindowClasses final : public TableCourse {
   std::vector<float> weights_;
 };
 
-class WindowNumbers final : public TableCourse {
+class WindowNumbers final : public WindowCourse {
  public:
-  using TableCourse::TableCourse;
+  using WindowCourse::WindowCourse;
 
   Lesson lesson(int index, Random& random) const override {
-    Lesson lesson{sequence_of(training_, index)};
+    Lesson lesson{noisy_sequence(index, random)};
     for (const std::vector<float>& label : training_.log->labels)
       lesson.weight +=
           std::isnan(lesson.numbers.emplace_back(label[training_.windows[index].label_row])) ? 0 : 1;
-    blank_some_cells(lesson.sequence, random);
     return lesson;
   }
 
@@ -245,13 +273,10 @@ class WindowNumbers final : public TableCourse {
     return squared_error(pass, output, targets, scale);
   }
 
-  std::optional<Validation> validate(Inspector& inspector) override {
-    if (validation_.windows.empty()) return std::nullopt;
-    const debug::Microseconds start = debug::now_in_microseconds();
+  Scored score() override {
     const RegressionErrors errors = regression_errors(model_, validation_);
-    inspector.inspect_evaluation({}, errors.loss, start);
-    return Validation{errors.loss, -errors.loss,
-                      fmt::format("val_rmse: {:.6g} val_mae: {:.6g}", errors.rmse, errors.mae)};
+    return {{errors.loss, -errors.loss,
+             fmt::format("val_rmse: {:.6g} val_mae: {:.6g}", errors.rmse, errors.mae)}};
   }
 
   // The training mean is 0.
@@ -271,8 +296,8 @@ class WindowNumbers final : public TableCourse {
 
 }  // namespace
 
-std::unique_ptr<Course> make_table_course(const models::Model& model, TableData training,
-                                          TableData validation, const TableOptions& options) {
+std::unique_ptr<TableCourse> make_table_course(const models::Model& model, TableData training,
+                                               TableData validation, const TableOptions& options) {
   if (model.config.task == models::Task::table_pretraining)
     return std::make_unique<MaskedCells>(model, std::move(training), std::move(validation), options);
   if (model.config.task == models::Task::table_classification)

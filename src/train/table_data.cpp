@@ -59,7 +59,7 @@ void score_windows(const models::Model& model, const TableData& data, std::strin
   for (size_t first = 0; first < data.windows.size(); first += at_a_time) {
     inputs.clear();
     for (size_t i = first; i < std::min(first + at_a_time, data.windows.size()); ++i)
-      inputs.push_back(encode_window(model.config, *data.log, data.windows[i]));
+      inputs.push_back(encode_window(model.config, *data.log, data.windows[i], data.hidden_fields));
     model.score_all(inputs);
     for (size_t i = 0; i < inputs.size(); ++i) visit(first + i, model.logits(inputs[i]));
     progress.update(static_cast<int64_t>(first + inputs.size()));

@@ -9,6 +9,8 @@ namespace clary::train {
 struct TableData {
   std::shared_ptr<const data::EventLog> log;
   std::vector<data::Window> windows;
+  // Read as missing.
+  std::vector<size_t> hidden_fields;
 };
 
 // Adds a regression's labels to the log, standardised by the schema's scales.

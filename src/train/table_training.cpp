@@ -1,17 +1,16 @@
 #include "train/table_training.h"
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cmath>
 
 #include "base/log.h"
-#include "base/unicode.h"
 #include "data/events/spelling.h"
 #include "train/giveaways.h"
 #include "train/starting_model.h"
 #include "train/table_course.h"
+#include "train/table_plan.h"
 
 namespace clary::train {
 namespace {
@@ -19,29 +18,17 @@ namespace {
 using data::Schema;
 using models::Task;
 
-std::vector<std::string> parts_of(std::string_view list) {
-  std::vector<std::string> names;
-  if (list.empty()) return names;
-  for (const std::string_view name : data::split(list, ',')) names.emplace_back(trim(name));
-  return names;
-}
-
-// Reads the training file into a schema, a log and windows.
+// Turns the training file into a fitted schema, a log and windows.
 class Preparation {
  public:
-  Preparation(const Options& options, const models::Config* stored)
+  Preparation(const Options& options, const models::Config* stored, TablePlan plan)
       : options_(options),
         named_(options.table),
         stored_(stored),
-        schema_(stored != nullptr ? stored->table->schema : Schema{}) {
-    data::RawTable table = read_file();
-    name_columns(table);
-    task_ = options.task ? *options.task : implied_task(table);
-    set_windows();
-    if (task_ != Task::table_regression) schema_.label_scales.clear();
-    if (task_ == Task::table_regression) schema_.label_scales.resize(schema_.labels.size());
-    stored != nullptr ? withhold_fields(table) : infer_fields(table, named_.fields, schema_);
-    prepare_log(std::move(table));
+        schema_(std::move(plan.schema)),
+        task_(plan.task),
+        keeps_labels_(plan.keeps_labels) {
+    prepare_log(std::move(plan.table));
   }
 
   models::Config config() const {
@@ -72,99 +59,6 @@ class Preparation {
     return schema;
   }
 
-  data::RawTable read_file() const {
-    data::TableHints hints = data::hints_for(schema_, options_.reading.encoding);
-    for (const auto& names : {named_.time_parts, parts_of(options_.reading.columns.label), {named_.entity}})
-      std::ranges::copy(names, std::back_inserter(hints.known_names));
-    return data::read_raw_table(options_.train_file, hints);
-  }
-
-  void name_columns(const data::RawTable& table) {
-    const auto as_spelled = [&](std::vector<std::string> names) {
-      // One name may have a comma in it.
-      if (const std::string whole = fmt::format("{}", fmt::join(names, ","));
-          names.size() > 1 && table.find(whole) != nullptr)
-        names = {whole};
-      for (std::string& name : names) name = table.at(name).name;
-      return names;
-    };
-    schema_.columns.clear();
-    for (const data::RawColumn& column : table.columns) schema_.columns.push_back(column.name);
-    if (!named_.entity.empty()) schema_.entity = named_.entity;
-    if (!schema_.entity.empty()) schema_.entity = table.at(schema_.entity).name;
-    if (stored_ == nullptr) {
-      schema_.time_parts = as_spelled(named_.time_parts);
-    } else if (!named_.time_parts.empty() &&
-               as_spelled(named_.time_parts) != as_spelled(schema_.time_parts)) {
-      throw InputError("{} was trained with other time columns; leave out --time-column", options_.model);
-    }
-    if (!options_.reading.columns.label.empty()) schema_.labels = parts_of(options_.reading.columns.label);
-    // More pre-training does not need the labels that the model remembers.
-    if (options_.task != Task::table_pretraining || !options_.reading.columns.label.empty() ||
-        std::ranges::all_of(schema_.labels,
-                            [&](const std::string& name) { return table.find(name) != nullptr; }))
-      schema_.labels = as_spelled(schema_.labels);
-    for (const std::string& label : schema_.labels) {
-      if (label == schema_.entity || std::ranges::count(schema_.time_parts, label) > 0 ||
-          std::ranges::count(schema_.labels, label) > 1)
-        throw InputError("the column {} is named twice", data::excerpt(label));
-    }
-    if (schema_.entity.empty()) log::info("no --entity-column, so all rows are one history");
-    if (schema_.time_parts.empty())
-      log::info("no --time-column, so the file's order is taken for that of time");
-  }
-
-  bool goes_on_with_stored_labels() const {
-    return stored_ != nullptr && stored_->has_sequence_head() &&
-           stored_->table->schema.labels == schema_.labels;
-  }
-
-  Task implied_task(const data::RawTable& table) const {
-    if (goes_on_with_stored_labels()) return stored_->task.value();
-    if (schema_.labels.empty()) return Task::table_pretraining;
-    const bool measures = schema_.labels.size() > 1 || holds_measurements(table, table.at(schema_.labels[0]));
-    return measures ? Task::table_regression : Task::table_classification;
-  }
-
-  void set_windows() {
-    if (task_ == Task::table_pretraining && (named_.first_rows > 0 || named_.label_is_final))
-      throw InputError(
-          "pre-training sees whole histories and no labels; leave out --first-rows and --label-from");
-    if (task_ != Task::table_pretraining && schema_.labels.empty())
-      throw InputError("{} needs --label-column", task_name(task_));
-    if (task_ == Task::table_classification && schema_.labels.size() > 1)
-      throw InputError("classification takes one --label-column; only regression takes several");
-    if (task_ != Task::table_classification && named_.balances_classes.value_or(false))
-      throw InputError("--class-weights is for table-classification, and this is {}", task_name(task_));
-    if (task_ == Task::table_pretraining || !goes_on_with_stored_labels())
-      std::tie(schema_.first_rows, schema_.label_is_final) = std::pair(0, false);
-    if (named_.first_rows > 0)
-      schema_.window = std::min(schema_.first_rows = named_.first_rows, data::max_window);
-    if (named_.window > 0) schema_.window = named_.window;
-    schema_.label_is_final = named_.label_is_final.value_or(schema_.label_is_final);
-  }
-
-  // A pre-trained model's fields are fixed, but a label must not be among its inputs.
-  void withhold_fields(const data::RawTable& table) {
-    std::vector<std::string> withheld = schema_.labels;
-    for (const std::string& name : named_.fields.ignored)
-      withheld.push_back(table.find(name) != nullptr ? table.at(name).name : name);
-    for (data::Field& field : schema_.fields) {
-      const data::RawColumn* column = table.find(field.column);
-      field.is_withheld |= std::ranges::count(withheld, column != nullptr ? column->name : field.column) > 0;
-    }
-    for (const std::string& name : named_.fields.ignored) {
-      if (std::ranges::count(stored_->table->schema.columns, name) == 0) table.at(name);
-    }
-    for (const std::string& name : schema_.columns_without_labels()) {
-      const auto is_same = [&](const std::string& known) { return table.find(known) == table.find(name); };
-      if (std::ranges::none_of(stored_->table->schema.columns, is_same) &&
-          std::ranges::count(withheld, name) == 0)
-        log::warning("{} is no input, because {} was trained without it", data::excerpt(name),
-                     options_.model);
-    }
-  }
-
   // A log's latest rows often have no label yet, and they could not validate.
   std::vector<bool> labelled_rows(const data::RawTable& table) const {
     if (task_ == Task::table_pretraining) return {};
@@ -178,15 +72,24 @@ class Preparation {
     return labelled;
   }
 
+  // The latest rows are those most like what the model will meet, so a long log keeps them for training.
+  data::SplitBy usual_split(const data::EventLog& log, double fraction) const {
+    constexpr size_t enough_entities = 50;
+    constexpr int windows_in_a_period = 10;
+    if (log.histories.size() >= enough_entities) return data::SplitBy::entity;
+    const double rows_in_a_period = fraction * static_cast<double>(log.file_rows.size()) /
+                                    static_cast<double>(log.histories.size() * data::held_out_periods);
+    return rows_in_a_period >= windows_in_a_period * schema_.window ? data::SplitBy::periods
+                                                                    : data::SplitBy::time;
+  }
+
   data::HistorySplit split(const data::EventReader& reader) const {
     const data::EventLog& log = reader.log;
     if (!options_.validation_file.empty()) return {log.histories};
     constexpr double most_rows_held_out = 200'000;
-    constexpr size_t enough_entities = 50;
     const double usual = std::min(0.1, most_rows_held_out / static_cast<double>(log.file_rows.size()));
-    const auto by = named_.split_by.value_or(log.histories.size() >= enough_entities ? data::SplitBy::entity
-                                                                                     : data::SplitBy::time);
     const double fraction = options_.validation_fraction.value_or(usual);
+    const data::SplitBy by = named_.split_by.value_or(usual_split(log, fraction));
     data::HistorySplit parts =
         split_histories(schema_, log, by, fraction, options_.recipe.seed, labelled_rows(reader.table));
     if (parts.training.empty() || parts.validation.empty()) {
@@ -194,7 +97,9 @@ class Preparation {
       return {log.histories};
     }
     log::info("holding out {:.2g}% of the {}", 100 * fraction,
-              by == data::SplitBy::entity ? "entities" : "log, from its end");
+              by == data::SplitBy::entity ? "entities"
+              : by == data::SplitBy::time ? "log, from its end"
+                                          : "log, in periods spread over it");
     return parts;
   }
 
@@ -225,7 +130,7 @@ class Preparation {
       require_classes(labels_, reader.table.rows(), schema_.labels[0], options_.train_file);
     } else if (task_ == Task::table_regression) {
       // A head that is kept answers in the old scale.
-      if (!goes_on_with_stored_labels() || stored_->task != task_) fit_label_scales(reader, histories);
+      if (!keeps_labels_ || stored_->task != task_) fit_label_scales(reader, histories);
       read_scaled_targets(reader, schema_);
       for (const std::string& name : schema_.labels) labels_.push_back({name, to_json(json::string(name))});
     }
@@ -272,8 +177,19 @@ class Preparation {
   const models::Config* stored_;
   Schema schema_;
   Task task_;
+  bool keeps_labels_;
   std::vector<data::Label> labels_;
 };
+
+void withhold(const std::vector<size_t>& fields, models::Config& config) {
+  models::Table table = *config.table;
+  for (const size_t index : fields) {
+    data::Field& field = table.schema.fields[index];
+    field.is_withheld = true;
+    log::info("left out {}: the model validates better without it", data::excerpt(field.name()));
+  }
+  config.table = std::make_shared<const models::Table>(std::move(table));
+}
 
 }  // namespace
 
@@ -290,7 +206,8 @@ bool train_on_table(const Options& options, const models::ModelSource* source, c
       source != nullptr ? std::optional(trainable_config(*source)) : std::nullopt;
   Run run(options, source != nullptr ? source->folder() : fs::path());
 
-  Preparation prepared(options, stored ? &*stored : nullptr);
+  const models::Config* start = stored ? &*stored : nullptr;
+  Preparation prepared(options, start, plan_table_training(options, start));
   const auto model = starting_table_model(source, prepared.config(), options.recipe.seed);
   const models::Config& config = model->config;
   model->set_precision(options.precision);
@@ -304,10 +221,9 @@ bool train_on_table(const Options& options, const models::ModelSource* source, c
       "{}{}: {} windows of up to {} rows to train on, {} to validate on", task_name(config.task.value()),
       config.labels.empty() ? "" : " with " + describe_labels(config.labels),
       prepared.training.windows.size(), config.table->schema.window, prepared.validation.windows.size());
-  return run.complete(
-      *model,
-      *make_table_course(*model, std::move(prepared.training), std::move(prepared.validation), options.table),
-      stop_flag);
+  const auto course =
+      make_table_course(*model, std::move(prepared.training), std::move(prepared.validation), options.table);
+  return run.complete(*model, *course, stop_flag, [&] { withhold(course->harmful_fields(), model->config); });
 }
 
 }  // namespace clary::train

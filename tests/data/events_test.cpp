@@ -1,6 +1,7 @@
 #include <fmt/chrono.h>
 
 #include <algorithm>
+#include <numeric>
 #include <set>
 
 #include "data/events/fitting.h"
@@ -145,7 +146,7 @@ TEST(Events, FieldsAreFittedOnTrainingRowsAlone) {
   EXPECT_EQ(schema_to_json(schema_from_json(schema_to_json(schema))), schema_to_json(schema));
 }
 
-RC_GTEST_PROP(Windows, CoverEveryRowAndNeverCrossTheSplit, (bool by_time, uint64_t seed)) {
+RC_GTEST_PROP(Windows, CoverEveryRowAndNeverCrossTheSplit, (uint64_t seed)) {
   const auto lengths = *rc::gen::nonEmpty(rc::gen::container<std::vector<int>>(rc::gen::inRange(1, 12)));
   EventLog log;
   for (const int length : lengths) {
@@ -154,8 +155,8 @@ RC_GTEST_PROP(Windows, CoverEveryRowAndNeverCrossTheSplit, (bool by_time, uint64
     for (int row = 0; row < length; ++row) log.times.push_back(first % 5 + row);
   }
   const Schema schema{.window = 4};
-  const HistorySplit split =
-      split_histories(schema, log, by_time ? SplitBy::time : SplitBy::entity, 0.3, seed);
+  const HistorySplit split = split_histories(
+      schema, log, *rc::gen::element(SplitBy::time, SplitBy::entity, SplitBy::periods), 0.3, seed);
   std::vector<int> sides(log.times.size());
   for (const int side : {1, 2}) {
     for (const Window& window : cut_windows(schema, log, side == 1 ? split.training : split.validation, 3)) {
@@ -164,6 +165,16 @@ RC_GTEST_PROP(Windows, CoverEveryRowAndNeverCrossTheSplit, (bool by_time, uint64
     }
   }
   RC_ASSERT(std::ranges::all_of(sides, [](int side) { return side == 1 || side == 2; }));
+}
+
+TEST(Windows, PeriodsAreSpreadOverTheLogAndLeaveItsEndToTraining) {
+  EventLog log{.histories = {{0, 1000}}, .file_rows = std::vector<int>(1000)};
+  std::iota(log.file_rows.begin(), log.file_rows.end(), 0);
+  const HistorySplit split = split_histories({}, log, SplitBy::periods, 0.1, 0);
+  using testing::FieldsAre;
+  EXPECT_THAT(split.validation, ElementsAre(FieldsAre(90, 110), FieldsAre(290, 310), FieldsAre(490, 510),
+                                            FieldsAre(690, 710), FieldsAre(890, 910)));
+  EXPECT_THAT(split.training.back(), FieldsAre(910, 1000));
 }
 
 }  // namespace

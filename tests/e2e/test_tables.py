@@ -79,7 +79,11 @@ def saved_as_json(path, rows):
     return write_json_lines(path, [row | {"at": f"{row['at']:%Y-%m-%dT%H:%M:%S.000Z}"} for row in rows])
 
 
-@pytest.mark.parametrize("save", [saved_in_germany, saved_in_america, saved_as_json])
+def saved_with_a_total(path, rows):
+    return write_csv(path, [*rows, {"visitor": "Grand Total", "amount": 1e6, "spent": 2e6}])
+
+
+@pytest.mark.parametrize("save", [saved_in_germany, saved_in_america, saved_as_json, saved_with_a_total])
 def test_a_file_as_people_save_it_trains_the_same_weights(save, folder, tmp_path):
     for name, file in [("clean", folder / "train.csv"), ("saved", save(tmp_path / "rows", ROWS))]:
         train_table(file, tmp_path / name, *CLASSES, *SMALL, "--max-steps", 3)
@@ -98,6 +102,26 @@ def test_an_ambiguous_date_names_the_option(tmp_path):
     ]
     assert re.search(r"line \d+\) can be read in two ways.*--date-order", refusal(*command))
     assert "at (month): 5 bins" in clary(*command, "--date-order", "dmy", "--max-steps", 1).stderr
+
+
+@pytest.mark.parametrize(("form", "cause"), [("%Y%m%d%H", "ten digits"), ("%y-%m-%d %H:%M", "year of two")])
+def test_a_time_that_would_be_misread_is_refused(form, cause, tmp_path):
+    file = write_csv(tmp_path / "rows.csv", [row | {"at": row["at"].strftime(form)} for row in ROWS])
+    assert cause in refusal("train", "--train", file, "--output", tmp_path / "m", *CLASSES)
+
+
+@pytest.mark.parametrize("weekends_matter", [True, False])
+def test_the_weekday_stays_only_if_it_helps(weekends_matter, tmp_path):
+    def labelled(rows, busy_days):
+        return [row | {"bought": row["at"].weekday() in busy_days} for row in rows]
+
+    file = write_csv(tmp_path / "train.csv", labelled(ROWS, {5, 6}))
+    later = write_csv(tmp_path / "later.csv", labelled(UNSEEN, {5, 6} if weekends_matter else {1, 2}))
+    log = train_table(file, tmp_path / "m", *CLASSES, *SMALL, "--validation", later, "--max-steps", 300)
+    assert ('left out "at (weekday)"' not in log) == weekends_matter
+    figures = evaluate(tmp_path / "m", later)
+    assert figures["loss"] == pytest.approx(min(map(float, re.findall(r"val_loss: (\S+)", log))), abs=1e-3)
+    assert (figures["accuracy"] == 1) == weekends_matter
 
 
 def test_a_column_that_gives_the_label_away(tmp_path):
@@ -156,6 +180,8 @@ def test_each_payload_gives_what_predict_gives(model, folder):
     objects = records(HISTORY)
     arrays = [[*row.values(), None, None] for row in objects]
     last = pytest.approx(expected[-1]["probability"], abs=2e-3)
+    requests = write_json_lines(folder / "requests.jsonl", [{"records": objects[:2]}, {"records": objects}])
+    assert json_lines("predict", model, "--input", requests)[1]["probability"] == last
     with Server(model) as server:
         for sent in [objects, objects[::-1], objects[-3:], arrays]:
             assert server.post(json.dumps({"records": sent})).json()["probability"] == last

@@ -1,13 +1,23 @@
 #include "data/events/conventions.h"
 
+#include <algorithm>
 #include <array>
 #include <map>
+#include <set>
 
 #include "data/events/spelling.h"
 #include "data/lines.h"
 
 namespace clary::data {
 namespace {
+
+// As in 24-03-31, with or without a time after it.
+bool has_short_parts(std::string_view cell) {
+  constexpr std::string_view shape = "00-00-00 ";
+  return cell.size() + 1 >= shape.size() &&
+         std::ranges::equal(cell.substr(0, shape.size()), shape.substr(0, cell.size()), {}, is_digit,
+                            is_digit);
+}
 
 struct Evidence {
   void note(const RawTable& table, int row, std::string_view cell, const Reading& reading) {
@@ -38,6 +48,39 @@ struct Evidence {
   std::string ambiguous;
 };
 
+// Two spellings of a time that a single cell cannot tell from a more usual one, and a column can.
+void refuse_misleading_times(const RawTable& table, const RawColumn& column, bool has_named_order) {
+  std::set<std::string_view> dates_with_hours;
+  std::set<std::string_view> first_parts;
+  std::set<std::string_view> third_parts;
+  Cells::Cursor cursor(column.cells);
+  for (int row = 0; row < table.rows(); ++row) {
+    const std::string_view cell = cursor.next();
+    if (is_missing(cell)) continue;
+    if (cell.size() == 10 && std::ranges::all_of(cell, is_digit) && cell >= "19" && cell < "21" &&
+        read_date(cell)) {
+      dates_with_hours.insert(cell.substr(0, 8));
+    } else if (has_short_parts(cell)) {
+      first_parts.insert(cell.substr(0, 2));
+      third_parts.insert(cell.substr(6, 2));
+    } else {
+      return;
+    }
+  }
+  if (dates_with_hours.size() >= 3)
+    throw InputError(
+        "{}: the column {} seems to hold a date and an hour in ten digits, which would be read as a Unix "
+        "time; add the minutes, as in 202403311700",
+        table.source, excerpt(column.name));
+  // As years, these would be many, each with the same few days.
+  if (!has_named_order && third_parts.size() >= 12 && third_parts.size() >= 3 * first_parts.size() &&
+      *first_parts.begin() > "12")
+    throw InputError(
+        "{}: the dates of the column {} seem to start with a year of two digits; write all four, or pass "
+        "--date-order dmy if the day is first",
+        table.source, excerpt(column.name));
+}
+
 }  // namespace
 
 Conventions settle_conventions(const RawTable& table, const Schema& schema, const Conventions& named) {
@@ -55,6 +98,8 @@ Conventions settle_conventions(const RawTable& table, const Schema& schema, cons
   bool has_comma = false;
   for (const auto& entry : holds_dates) {
     const RawColumn* column = table.find(entry.first);
+    if (column != nullptr && entry.second)
+      refuse_misleading_times(table, *column, named.month_first.has_value());
     if (column == nullptr || column->has_numbers) continue;
     table.for_each(*column, [&](int row, std::string_view cell) {
       if (entry.second) return dates.note(table, row, cell, read_date(cell));

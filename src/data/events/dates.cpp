@@ -17,7 +17,6 @@ constexpr std::array weekday_names{"monday"sv, "tuesday"sv,  "wednesday"sv, "thu
 constexpr std::array filler_words{"t"sv,  "z"sv,  "utc"sv, "gmt"sv, "at"sv,
                                   "of"sv, "st"sv, "nd"sv,  "rd"sv,  "th"sv};
 
-bool is_digit(char byte) { return byte >= '0' && byte <= '9'; }
 bool is_letter(char byte) { return (byte | 0x20) >= 'a' && (byte | 0x20) <= 'z'; }
 
 // Gathers the parts of a date in any order and with any separators, as no list of formats could.

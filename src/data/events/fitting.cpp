@@ -167,6 +167,11 @@ void infer_fields(RawTable& table, const FieldOptions& options, Schema& schema) 
     join_time_parts(table, schema);
     schema.time_is_counter =
         schema.time_parts.size() == 1 && is_counter(table, table.at(schema.time_column()));
+    if (schema.time_is_counter)
+      log::info(
+          "{} holds plain numbers, so it gives no hour, weekday or month; if they are a spreadsheet's dates, "
+          "save them formatted as dates",
+          excerpt(schema.time_column()));
     if (!ignored.contains(schema.time_column())) {
       if (!schema.time_is_counter) add_calendar(schema.time_column(), schema);
       schema.fields.push_back({schema.time_column(), Kind::gap});

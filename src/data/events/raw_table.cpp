@@ -4,11 +4,14 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <array>
 #include <climits>
 #include <set>
 
+#include "base/log.h"
 #include "base/unicode.h"
 #include "data/columns.h"
+#include "data/events/spelling.h"
 #include "data/formats.h"
 #include "data/json_records.h"
 #include "data/table.h"
@@ -26,6 +29,17 @@ std::vector<std::string> names_for(const Layout& layout, const TableHints& hints
     if (order.size() == layout.columns.size()) return order;
   }
   throw InputError("{} has no header; name its {} columns on its first line", source, layout.columns.size());
+}
+
+// A spreadsheet's sum: the word, and nothing in a column that cannot be added up.
+bool looks_like_total(const Row& row) {
+  constexpr std::array<std::string_view, 4> words{"total", "totals", "grandtotal", "sum"};
+  const auto is_empty = [](std::string_view cell) { return trim(cell).empty(); };
+  const auto first = std::ranges::find_if_not(row.cells, is_empty);
+  return first != row.cells.end() && std::ranges::count(words, column_key(*first)) > 0 &&
+         std::ranges::any_of(row.cells, is_empty) &&
+         std::all_of(first + 1, row.cells.end(),
+                     [&](std::string_view cell) { return is_empty(cell) || read_number(trim(cell)); });
 }
 
 void read_delimited(LineReader& lines, const TableHints& hints, RawTable& table) {
@@ -47,7 +61,12 @@ void read_delimited(LineReader& lines, const TableHints& hints, RawTable& table)
   if (width_before > 0 && (table.columns.size() != width_before || indices.size() < width_before))
     throw InputError("{} has other columns than the files before it", lines.source());
   TableReader reader(lines, layout);
-  for (Row row; reader.next(row);) {
+  Row row;
+  Row next;
+  for (bool has_row = reader.next(row); has_row; std::swap(row, next)) {
+    has_row = reader.next(next);
+    if (!has_row && looks_like_total(row))
+      return log::info("left out {}, line {}: it is a total", lines.source(), row.line);
     table.begin_row(lines.source(), row.line);
     for (size_t i = 0; i < indices.size(); ++i) table.set(indices[i], row.cells[i]);
   }

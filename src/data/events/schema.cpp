@@ -70,6 +70,11 @@ float Field::value_of(float cell) const {
   return std::copysign(std::log(std::abs(standard) + std::sqrt(standard * standard + 1)), standard);
 }
 
+float Field::cell_with(float value) const {
+  const float growth = std::exp(value);
+  return static_cast<float>(scale.centre + scale.spread * (growth - 1 / growth) / 2);
+}
+
 std::string Schema::time_column() const { return fmt::format("{}", fmt::join(time_parts, "+")); }
 
 std::vector<std::string> Schema::columns_without_labels() const {

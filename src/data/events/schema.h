@@ -38,7 +38,7 @@ struct Field {
   // Where each bin after the first starts.
   std::vector<float> edges;
   Scale scale;
-  // It was an input in pre-training and is none now, so it is always missing.
+  // It was an input in earlier training and is none now, so it is always missing.
   bool is_withheld = false;
 
   std::string name() const;
@@ -50,6 +50,8 @@ struct Field {
   int class_of(float cell) const;
   // What the network gets beside the class: 0 unless the cell is a number.
   float value_of(float cell) const;
+  // The number that has this value.
+  float cell_with(float value) const;
 };
 
 // All that turns a table's raw rows into a model's input.

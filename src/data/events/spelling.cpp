@@ -17,8 +17,6 @@ using namespace std::string_view_literals;
 constexpr double none = std::numeric_limits<double>::quiet_NaN();
 constexpr size_t most_exact_digits = 15;
 
-bool is_digit(char byte) { return byte >= '0' && byte <= '9'; }
-
 bool is_among(std::string_view text, std::span<const std::string_view> lower_case) {
   const auto lowered = [](char byte) { return byte >= 'A' && byte <= 'Z' ? byte + ('a' - 'A') : byte; };
   return std::ranges::any_of(

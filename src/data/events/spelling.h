@@ -23,6 +23,8 @@ struct Reading {
   }
 };
 
+inline bool is_digit(char byte) { return byte >= '0' && byte <= '9'; }
+
 // Empty, NA, null, ? and the like.
 bool is_missing(std::string_view text);
 // "None" and "-" may well name a class.

@@ -19,13 +19,24 @@ double time_of(const EventLog& log, int row) {
   return log.times.empty() ? log.file_rows[row] : log.times[row];
 }
 
-// The time from which `fraction` of them remain.
-double cutting_time(std::vector<double> times, double fraction) {
+// The times at which rows change sides, starting with training.
+std::vector<double> cutting_times(std::vector<double> times, SplitBy by, double fraction) {
   std::erase_if(times, [](double time) { return std::isnan(time); });
-  const auto held_out = static_cast<ptrdiff_t>(fraction * static_cast<double>(times.size()));
-  if (held_out == 0) return std::numeric_limits<double>::infinity();
-  std::ranges::nth_element(times, times.end() - held_out);
-  return *(times.end() - held_out);
+  const int periods = by == SplitBy::periods ? held_out_periods : 1;
+  const auto size = std::ssize(times);
+  const auto length = static_cast<ptrdiff_t>(fraction * static_cast<double>(size)) / periods;
+  std::vector<double> cuts;
+  const auto cut_at = [&](ptrdiff_t rank) {
+    std::ranges::nth_element(times, times.begin() + rank);
+    cuts.push_back(times[rank]);
+  };
+  if (length > 0 && by == SplitBy::time) cut_at(size - length);
+  for (int period = 0; length > 0 && by == SplitBy::periods && period < periods; ++period) {
+    const ptrdiff_t first = size * period / periods + (size / periods - length) / 2;
+    cut_at(first);
+    cut_at(std::min(first + length, size - 1));
+  }
+  return cuts;
 }
 
 }  // namespace
@@ -72,13 +83,16 @@ HistorySplit split_histories(const Schema& schema, const EventLog& log, SplitBy 
       if (keeps_whole) break;
     }
   }
-  const double cut = cutting_time(std::move(times), fraction);
+  const std::vector<double> cuts = cutting_times(std::move(times), by, fraction);
   for (const History& history : log.histories) {
-    int middle = history.first;
-    while (middle < history.end && !(time_of(log, middle) >= cut))
-      middle = keeps_whole ? history.end : middle + 1;
-    if (middle > history.first) split.training.push_back({history.first, middle});
-    if (middle < history.end) split.validation.push_back({middle, history.end});
+    int first = history.first;
+    for (size_t passed = 0; first < history.end; ++passed) {
+      int end = first;
+      while (end < history.end && (passed == cuts.size() || !(time_of(log, end) >= cuts[passed])))
+        end = keeps_whole ? history.end : end + 1;
+      if (end > first) (passed % 2 == 0 ? split.training : split.validation).push_back({first, end});
+      first = end;
+    }
   }
   return split;
 }

@@ -21,7 +21,9 @@ Window window_at(const Schema& schema, const History& history, int row);
 std::vector<Window> cut_windows(const Schema& schema, const EventLog& log, std::span<const History> histories,
                                 int stride = 1);
 
-enum class SplitBy { entity, time };
+enum class SplitBy { entity, time, periods };
+
+inline constexpr int held_out_periods = 5;
 
 // No row is in both parts.
 struct HistorySplit {
@@ -30,6 +32,7 @@ struct HistorySplit {
 };
 
 // By time, the latest rows are held out; or, where a whole history gives one label, the latest histories.
+// By periods, evenly spaced stretches of time are.
 // The fraction then counts only the rows that are `labelled`, if any are given, in the file's order.
 HistorySplit split_histories(const Schema& schema, const EventLog& log, SplitBy by, double fraction,
                              uint64_t seed, const std::vector<bool>& labelled = {});
