@@ -1,6 +1,6 @@
 find_package(hwy REQUIRED)
 
-add_library(clary_kernels STATIC cpu/dispatch.cpp cpu/parallel.cpp)
+add_library(clary_kernels STATIC cpu/dispatch.cpp cpu/parallel.cpp cpu/waiting.cpp)
 target_link_libraries(clary_kernels PUBLIC clary_base PRIVATE hwy::hwy)
 
 # cpu/vector is compiled once for each instruction set that cpu/dispatch.cpp can choose.

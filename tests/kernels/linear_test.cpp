@@ -136,6 +136,26 @@ TEST_P(KernelTest, Int8SumsDoNotSaturate) {
   EXPECT_EQ(y(0, 1), -254.0 * 127 * inputs);
 }
 
+// Whole inputs that span 0 to 254 are their own levels, so nothing is rounded.
+TEST_P(KernelTest, Int8SumsAreExactForAnyWeights) {
+  check([](const Kernels& kernels) {
+    Random random = any_random();
+    const Sizes n{any_between(1, 150), any_between(1, 300), any_between(1, 140)};
+    Int8Layer layer(random, n.inputs, n.outputs);
+    Matrix x(n.rows, n.inputs);
+    for (int k = 0; k < n.inputs; ++k) {
+      for (int r = 0; r < n.rows; ++r) x.set(r, k, k == 0 ? 254 : static_cast<float>(random.next() % 255));
+      for (const int i : {0, 1}) layer.by_input.set(i, k, i == 0 ? 1 : 0);
+    }
+    for (int c = 0; c < n.outputs; ++c) {
+      for (const int i : {0, 1}) layer.by_output.set(i, c, i == 0 ? 0 : 1);
+    }
+    const Matrix y(n.rows, n.outputs);
+    kernels.linear(layer.linear(), x, y, {});
+    RC_ASSERT(worst_error(y, [&](int r, int c) { return sum_of(n.inputs, [&](int k) { return x(r, k) * layer.weights(c, k); }); }) == 0);
+  });
+}
+
 TEST_P(KernelTest, ARowOfALinearLayerIsTheSameAloneAsInABatch) {
   check([](const Kernels& kernels) {
     Random random = any_random();

@@ -1,11 +1,9 @@
 #include "kernels/cpu/parallel.h"
 
-#include <hwy/cache_control.h>
 #include <pthread.h>
 
 #include <atomic>
 #include <charconv>
-#include <chrono>
 #include <csignal>
 #include <cstdlib>
 #include <cstring>
@@ -15,6 +13,7 @@
 
 #include "base/error.h"
 #include "base/machine.h"
+#include "kernels/cpu/waiting.h"
 #include "kernels/kernels.h"
 
 namespace clary::kernels {
@@ -34,24 +33,6 @@ class GrowingBuffer {
   std::shared_ptr<std::byte> memory_;
   size_t capacity_ = 0;
 };
-
-// The gaps between kernels are microseconds, so sleeping at once would be slow; spinning for long
-// would take the core from whoever else needs it.
-template <class T>
-void await_change(const std::atomic<T>& value, T old) {
-  using namespace std::chrono_literals;
-  const auto start = std::chrono::steady_clock::now();
-  while (value.load(std::memory_order_acquire) == old) {
-    const auto waited = std::chrono::steady_clock::now() - start;
-    if (waited < 50us) {
-      hwy::Pause();
-    } else if (waited < 400us) {
-      std::this_thread::yield();
-    } else {
-      value.wait(old, std::memory_order_acquire);
-    }
-  }
-}
 
 // Unlike an OpenMP region, a loop waits only for its tasks, never for a thread that has none, so a
 // thread that has lost its core does not hold up every kernel.
@@ -106,7 +87,7 @@ class Pool {
     sigset_t all;
     sigfillset(&all);
     pthread_sigmask(SIG_BLOCK, &all, nullptr);
-    for (unsigned seen = 0; !stopping_;) {
+    for (int seen = 0; !stopping_;) {
       await_change(loop_, seen);
       seen = loop_.load();
       work(self);
@@ -140,7 +121,7 @@ class Pool {
   std::mutex mutex_;
   TaskFunction function_ = nullptr;
   const void* context_ = nullptr;
-  alignas(128) std::atomic<unsigned> loop_ = 0;
+  alignas(128) std::atomic<int> loop_ = 0;
   alignas(128) std::atomic<int> unfinished_ = 0;
   std::atomic<bool> stopping_ = false;
   std::vector<std::jthread> helpers_;

@@ -66,10 +66,20 @@ struct Bf16Format {
 using Bf16Format = Fp32Format;
 #endif
 
+// In memory, because AVX2 has no register to spare.
+alignas(64) inline constexpr uint32_t short_ones[16]{0x10001, 0x10001, 0x10001, 0x10001, 0x10001, 0x10001,
+                                                     0x10001, 0x10001, 0x10001, 0x10001, 0x10001, 0x10001,
+                                                     0x10001, 0x10001, 0x10001, 0x10001};
+
 // Unsigned activations times signed weights, summed exactly; the sums' bits are an integer's.
-// Without VNNI the terms are widened to 16 bits, because the 8-bit multiply would saturate.
 struct Int8Format {
-#if defined(__AVX512VNNI__) || defined(__AVXVNNI__)
+#if defined(__x86_64__) && !defined(__AVX512VNNI__) && !defined(__AVXVNNI__)
+  // Two products meet in 16 bits; see excess.h.
+  static constexpr bool saturates = true;
+#else
+  static constexpr bool saturates = false;
+#endif
+#ifdef __x86_64__
   using Element = uint8_t;
 #else
   using Element = uint16_t;
@@ -87,9 +97,9 @@ struct Int8Format {
     return sum;
 #elif defined(__x86_64__)
     Words products;
-    asm("vpmaddwd %3, %2, %1; vpaddd %1, %0, %0"
+    asm("vpmaddubsw %3, %2, %1; vpmaddwd %4, %1, %1; vpaddd %1, %0, %0"
         : "+v"(sum.raw), "=&v"(products.raw)
-        : "v"(left.raw), "v"(right.raw));
+        : "v"(left.raw), "v"(right.raw), "m"(short_ones));
     return sum;
 #else
     constexpr hn::ScalableTag<int16_t> shorts;
@@ -101,7 +111,7 @@ struct Int8Format {
   }
 
   static HWY_INLINE Words words_along(const int8_t* terms, int count) {
-#if defined(__AVX512VNNI__) || defined(__AVXVNNI__)
+#ifdef __x86_64__
     return hn::BitCast(words, load_lanes(hn::ScalableTag<int8_t>(), terms, count));
 #else
     constexpr hn::ScalableTag<int16_t> shorts;

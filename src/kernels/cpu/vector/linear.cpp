@@ -1,6 +1,7 @@
 #include <cmath>
 #include <utility>
 
+#include "kernels/cpu/vector/excess.h"
 #include "kernels/cpu/vector/formulas.h"
 #include "kernels/cpu/vector/product.h"
 
@@ -8,14 +9,19 @@ namespace clary::kernels::CLARY_ISA {
 namespace {
 
 template <class Format>
+constexpr bool has_excesses = is_int8<Format> && Int8Format::saturates;
+
+template <class Format>
 struct PackedWeights {
   PackedWeights(Carver& carver, View weights)
       : panels(Panels::carve<Format>(carver, weights.cols, weights.rows)),
-        column_sums(carver.take<float>(is_int8<Format> ? round_up(weights.rows, panel_width) : 0)) {}
+        column_sums(carver.take<float>(is_int8<Format> ? round_up(weights.rows, panel_width) : 0)),
+        excesses(carver, has_excesses<Format> ? weights.rows : -1) {}
 
   Panels panels;
   // What an activation of 1 in every term would give: it takes the zero point back out.
   float* column_sums;
+  Excesses excesses;
 };
 
 template <class Format>
@@ -25,8 +31,10 @@ PackedWeights<Format> packed_at(const void* memory, View weights) {
 }
 
 size_t packed_bytes(View weights, Precision precision) {
-  return with_format(precision,
-                     [&]<class Format>(Format) { return scratch_size<PackedWeights<Format>>(weights); });
+  return with_format(precision, [&]<class Format>(Format) {
+    return scratch_size<PackedWeights<Format>>(weights) +
+           (has_excesses<Format> ? Excesses::list_bytes(weights) : 0);
+  });
 }
 
 void sum_int8_columns(Panels panels, int panel, float* sums) {
@@ -47,6 +55,7 @@ void pack(View weights, Precision precision, void* memory) {
       pack_transposed<Format>(weights, packed.panels, panel);
       if (is_int8<Format>) sum_int8_columns(packed.panels, panel, packed.column_sums);
     });
+    if (has_excesses<Format>) packed.excesses.take_from(weights, packed.panels);
   });
 }
 
@@ -95,7 +104,9 @@ struct RowBlock {
         spare(carver.matrix(Format::per_word == 1   ? Type::f32
                             : Format::per_word == 2 ? Type::bf16
                                                     : Type::i8,
-                            rows, cols)) {}
+                            rows, cols)),
+        levels(Panels::carve<Format>(carver, cols, has_excesses<Format> ? rows : 0)),
+        turned(carver.matrix(Type::f32, has_excesses<Format> ? panel_width : 0, rows)) {}
 
   void prepare(View x, const Int8Scales& int8) const {
     if constexpr (is_int8<Format>) {
@@ -106,6 +117,8 @@ struct RowBlock {
         }
       });
       *left = {static_cast<const uint32_t*>(spare.data), x.rows, spare.stride / Format::per_word};
+      for (int panel = 0; has_excesses<Format> && panel < levels.count(); ++panel)
+        pack_transposed<Format>(spare, levels, panel);
     } else {
       *left = left_operand<Format>(x, spare);
     }
@@ -116,6 +129,9 @@ struct RowBlock {
   RowScale* scales;
   View smoothed;
   View spare;
+  // For Excesses::multiply.
+  Panels levels;
+  View turned;
 };
 
 // With few rows, reading the weights is the cost, and the threads share out the panels. With more,
@@ -129,20 +145,23 @@ int rows_per_block(int rows) {
 
 // Calls finish(first_row, first_col, sums, row_scales) for each tile of x times `right`.
 template <class Format, class Finish>
-void multiply_rows(View x, const Int8Scales& int8, Panels right, const Finish& finish) {
+void multiply_rows(View x, const Int8Scales& int8, const Excesses* excesses, Panels right,
+                   const Finish& finish) {
   const int block_rows = rows_per_block(x.rows);
   const int tasks = divide_up(x.rows, block_rows) * right.count();
   parallel_for(tasks, scratch_size<RowBlock<Format>>(block_rows, x.cols), [&](int task, Worker& worker) {
     const int first_row = task / right.count() * block_rows;
     const int panel = task % right.count();
     Carver carver(worker.scratch);
-    const RowBlock<Format> block(carver, block_rows, x.cols);
-    if (std::exchange(worker.held, first_row) != first_row) {
-      block.prepare(x.row_range(first_row, std::min(block_rows, x.rows - first_row)), int8);
-    }
-    multiply_panel<Format>(*block.left, right, panel, block.sums, [&](int row, View sums) {
-      finish(first_row + row, panel * panel_width, sums, block.scales + row);
-    });
+    const int rows = std::min(block_rows, x.rows - first_row);
+    const RowBlock<Format> block(carver, rows, x.cols);
+    if (std::exchange(worker.held, first_row) != first_row) block.prepare(x.row_range(first_row, rows), int8);
+    if constexpr (has_excesses<Format>)
+      excesses->multiply(block.levels, panel * panel_width, block.turned.row_range(0, right.width(panel)),
+                         block.sums);
+    multiply_panel<Format>(
+        *block.left, right, panel, block.sums, has_excesses<Format>,
+        [&](int row, View sums) { finish(first_row + row, panel * panel_width, sums, block.scales + row); });
   });
 }
 
@@ -179,7 +198,7 @@ void linear(const Linear& layer, View x, View y, View preactivation) {
   }
   with_format(layer.precision, [&]<class Format>(Format) {
     const auto packed = packed_at<Format>(memory, layer.weights);
-    multiply_rows<Format>(x, layer.int8, packed.panels,
+    multiply_rows<Format>(x, layer.int8, &packed.excesses, packed.panels,
                           [&](int row, int col, View sums, const RowScale* scales) {
                             const auto tile_of = [&](View whole) {
                               return whole ? whole.block(row, sums.rows, col, sums.cols) : whole;
@@ -215,9 +234,9 @@ void linear_input_gradient(const Linear& layer, View y_gradient, Output x_gradie
     Carver carver(shared_scratch(scratch_size<StraightPanels<Format>>(layer.weights)));
     const StraightPanels<Format> weights(carver, layer.weights);
     weights.fill();
-    multiply_rows<Format>(y_gradient, {}, weights, [&](int row, int col, View sums, const RowScale*) {
-      put_tile(sums, row, col, x_gradient);
-    });
+    multiply_rows<Format>(
+        y_gradient, {}, nullptr, weights,
+        [&](int row, int col, View sums, const RowScale*) { put_tile(sums, row, col, x_gradient); });
   });
 }
 
@@ -233,11 +252,11 @@ void linear_weight_gradient(Precision precision, View x, View y_gradient, Output
                  [&](int task, Worker& worker) {
                    const int down = task / inputs.count();
                    const int across = task % inputs.count();
-                   multiply_panel<Format>(outputs.transposed(down), inputs, across,
-                                          reinterpret_cast<float*>(worker.scratch), [&](int row, View sums) {
-                                            put_tile(sums, down * panel_width + row, across * panel_width,
-                                                     weight_gradient);
-                                          });
+                   multiply_panel<Format>(
+                       outputs.transposed(down), inputs, across, reinterpret_cast<float*>(worker.scratch),
+                       false, [&](int row, View sums) {
+                         put_tile(sums, down * panel_width + row, across * panel_width, weight_gradient);
+                       });
                  });
   });
 }

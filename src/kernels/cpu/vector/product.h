@@ -85,9 +85,11 @@ void multiply_small(Left left, Panels right, View sums) {
 }
 
 // Multiplies by one panel, a chunk at a time, while the next chunk streams in from memory. Calls
-// finish(first_row, sums) as each tile is complete. `space` holds [left.rows][panel_width].
+// finish(first_row, sums) as each tile is complete. `space` holds [left.rows][panel_width]; with `resume`,
+// the sums start from what is there.
 template <class Format, class Finish>
-HWY_INLINE void multiply_panel(Left left, Panels right, int panel, float* space, const Finish& finish) {
+HWY_INLINE void multiply_panel(Left left, Panels right, int panel, float* space, bool resume,
+                               const Finish& finish) {
   constexpr int word_bytes = panel_width * sizeof(uint32_t);
   constexpr int longest_chunk = 48 * 1024 / word_bytes;
   constexpr int cache_line = 64;
@@ -101,8 +103,8 @@ HWY_INLINE void multiply_panel(Left left, Panels right, int panel, float* space,
       Left rows = left.row_range(row, std::min(tile_rows, left.rows - row));
       rows.data += first * left.depth_stride;
       float* const sums = space + row * panel_width;
-      multiply_tile<Format>(
-          {rows, words_now, depth, right.width(panel), sums, panel_width, first > 0, ahead, prefetch_step});
+      multiply_tile<Format>({rows, words_now, depth, right.width(panel), sums, panel_width,
+                             resume || first > 0, ahead, prefetch_step});
       if (first + depth == right.depth)
         finish(row, View{sums, Type::f32, rows.rows, right.width(panel), panel_width});
     }
