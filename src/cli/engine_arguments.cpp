@@ -206,9 +206,9 @@ void add_compile(CLI::App& app) {
                      "Text or rows like those that the model will see, ideally not its training data");
   add_reading(command, options->reading, false);
   add_conventions(command, options->conventions);
-  add_number(command, "--min-agreement", options->min_agreement, 0, 1,
-             "The share of answers that must match fp32")
-      ->capture_default_str();
+  add_number(
+      command, "--min-agreement", options->min_agreement, 0, 1,
+      "The share of answers that must match fp32. Default: 0.99; with --layers, 0.95, or 0.9 of entities");
   add_number(command, "--tie-margin", options->tolerances.tie_margin, 0, 1,
              "Answers whose top two probabilities are closer are left out")
       ->capture_default_str();
@@ -218,6 +218,10 @@ void add_compile(CLI::App& app) {
   add_number(command, "--score-distance", options->tolerances.score_distance, 0, 100,
              "A score matches fp32's within this many standard deviations")
       ->capture_default_str();
+  add_number(command, "--layers", options->layers, 1, most,
+             "First distil the model into this many layers, on --data");
+  add_number(command, "--distill-steps", options->distilling_steps, 1, 1e6,
+             "Default: three passes over the text, from 1,500 to 10,000");
   add_number(command, "--wide-layers", options->wide_layers, 0, most,
              "Keep at least this many of the most sensitive layers in bf16");
   command.add_flag("--overwrite", options->overwrite,

@@ -1,1 +1,1 @@
-clary_layer(compile PUBLIC clary_models)
+clary_layer(compile PUBLIC clary_models PRIVATE clary_train)

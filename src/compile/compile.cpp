@@ -4,11 +4,19 @@
 
 #include "base/log.h"
 #include "compile/candidate.h"
+#include "compile/distill.h"
 #include "models/output_folder.h"
 #include "models/weights.h"
 
 namespace clary::compile {
 namespace {
+
+constexpr double usual_agreement = 0.99;
+
+// An entity counts as two differences where a label counts as one.
+double usual_distilled_agreement(const models::Config& config) {
+  return config.task == models::Task::token_classification ? 0.9 : 0.95;
+}
 
 double seconds_to_score(const models::Model& model, std::span<models::Encoded> inputs, std::string title) {
   Progress progress(std::move(title), std::ssize(inputs));
@@ -51,6 +59,9 @@ data::EventLog read_log(const Options& options, const models::Config& config) {
 
 // Asks for twice what the check will, so that a model which passes here rarely fails there by chance.
 void choose_wide_layers(Candidate& candidate, const Texts& selection, const Options& options) {
+  // A lower limit for a distilled model is meant for the distilling.
+  const double min_agreement =
+      options.layers > 0 ? usual_agreement : options.min_agreement.value_or(usual_agreement);
   std::vector<models::Encoded> inputs = selection.inputs;
   for (int wide = std::min(options.wide_layers, candidate.layer_count());;
        wide = std::min(std::max(2 * wide, 2), candidate.layer_count())) {
@@ -61,31 +72,53 @@ void choose_wide_layers(Candidate& candidate, const Texts& selection, const Opti
     log::info("with {} of {} layers wide, {} of {} {} agree on the selection texts", wide,
               candidate.layer_count(), agreement.same, agreement.compared, agreement.unit);
     if (2 * static_cast<double>(agreement.compared - agreement.same) <=
-        (1 - options.min_agreement) * static_cast<double>(agreement.compared))
+        (1 - min_agreement) * static_cast<double>(agreement.compared))
       return;
   }
 }
 
 void require_agreement(const Report& report, const Options& options) {
   const Agreement& agreement = report.agreement;
-  if (agreement.compared == 0 && options.min_agreement > 0) {
+  if (agreement.compared == 0 && report.min_agreement > 0) {
     throw CheckFailed(
         "all {} {} of the check are near-ties, so nothing could be compared and no model was written. "
         "Train the model further, pass --data that it is surer of, or lower --tie-margin.",
         agreement.near_ties, agreement.unit);
   }
-  if (static_cast<double>(agreement.compared) * (1 - options.min_agreement) < 1 &&
-      options.min_agreement < 1) {
+  if (static_cast<double>(agreement.compared) * (1 - report.min_agreement) < 1 && report.min_agreement < 1) {
     log::warning("the check is weak: {} {} are too few to measure {:g}%. More --data makes it stronger.",
-                 agreement.compared, agreement.unit, 100 * options.min_agreement);
+                 agreement.compared, agreement.unit, 100 * report.min_agreement);
   }
-  if (agreement.share() < options.min_agreement) {
+  if (agreement.share() < report.min_agreement) {
     throw CheckFailed(
         "the compiled model agrees with fp32 on {:.2f}% of {} {}, below {:g}%, so no model was written. "
-        "Keep more than {} layers wide with --wide-layers, give more --data, or lower --min-agreement.",
-        100 * agreement.share(), agreement.compared, agreement.unit, 100 * options.min_agreement,
-        report.wide_layers.size());
+        "{}, give more --data, or lower --min-agreement.",
+        100 * agreement.share(), agreement.compared, agreement.unit, 100 * report.min_agreement,
+        options.layers > 0
+            ? "Raise --layers or --distill-steps"
+            : fmt::format("Keep more than {} layers wide with --wide-layers", report.wide_layers.size()));
   }
+}
+
+std::unique_ptr<Candidate> quantize_model(const models::ModelSource& source, models::Model& model,
+                                          Split& split, const Options& options) {
+  seconds_to_score(model, split.selection.inputs, "running fp32");
+  // Stops at damaged weights before they are rounded.
+  model.logits(split.selection.inputs[0]);
+  auto candidate = std::make_unique<Candidate>(source, model, split.calibration);
+  choose_wide_layers(*candidate, split.selection, options);
+  return candidate;
+}
+
+void require_distillable(const models::Config& config, const Options& options) {
+  if (options.layers == 0 && options.distilling_steps > 0) throw InputError("--distill-steps needs --layers");
+  if (options.layers == 0) return;
+  if (config.table)
+    throw InputError("--layers is for models of text; train a table model with fewer layers instead");
+  if (options.layers >= config.layers)
+    throw InputError("--layers must be below the {} that {} has", config.layers, options.model);
+  if (options.data.empty())
+    throw InputError("--layers needs --data: some thousands of texts like those that the model will see");
 }
 
 size_t bytes_of(const models::Network& network) {
@@ -100,6 +133,7 @@ size_t bytes_of(const models::Network& network) {
 Report compile_model(const Options& options) {
   const models::ModelSource source(options.model);
   if (read_config(source).compiled) throw InputError("{} is already compiled", options.model);
+  require_distillable(read_config(source), options);
   models::OutputFolder output(options.output, source.folder());
   // A compiled model can be made again; a trained one may be the only copy.
   if (const auto existing = output.existing_model(); !options.overwrite && !(existing && existing->compiled))
@@ -107,28 +141,34 @@ Report compile_model(const Options& options) {
 
   const auto reference =
       models::Model::load(source, nn::Precision::fp32, models::Model::Keep::weights, options.task);
-  Split split = reference->config.table ? split_windows(*reference, read_log(options, reference->config))
-                                        : split_texts(*reference, read_texts(options, reference->config));
+  Split split = reference->config.table
+                    ? split_windows(*reference, read_log(options, reference->config))
+                    : split_texts(*reference, read_texts(options, reference->config), options.layers > 0);
   log::info("{} inputs calibrate, {} choose the layers that stay wide, and {} only check",
             split.calibration.inputs.size(), split.selection.inputs.size(), split.check.inputs.size());
-  seconds_to_score(*reference, split.selection.inputs, "running fp32");
-  // Stops at damaged weights before they are rounded.
-  reference->logits(split.selection.inputs[0]);
-  Candidate candidate(source, *reference, split.calibration);
-  choose_wide_layers(candidate, split.selection, options);
+  std::unique_ptr<Candidate> candidate = quantize_model(source, *reference, split, options);
+  const Distillation distillation{options.layers, options.distilling_steps,
+                                  options.output / "clary-distilling"};
+  if (options.layers > 0) {
+    const auto student = distill(source, *reference, candidate->model(), split.training, distillation);
+    candidate = quantize_model(source, *student, split, options);
+  }
 
   std::vector<models::Encoded> compiled = split.check.inputs;
   const double fp32_seconds = seconds_to_score(*reference, split.check.inputs, "checking fp32");
-  const double compiled_seconds = seconds_to_score(candidate.model(), compiled, "checking int8");
+  const double compiled_seconds = seconds_to_score(candidate->model(), compiled, "checking int8");
   Report report{.agreement = compare(*reference, split.check, compiled, options.tolerances),
+                .min_agreement = options.min_agreement.value_or(
+                    options.layers > 0 ? usual_distilled_agreement(reference->config) : usual_agreement),
                 .checked_texts = compiled.size(),
-                .layers = candidate.layer_count(),
-                .wide_layers = candidate.wide_layer_names(),
+                .layers = candidate->layer_count(),
+                .wide_layers = candidate->wide_layer_names(),
                 .fp32_bytes = bytes_of(reference->network),
                 .speed_up = fp32_seconds / compiled_seconds};
   require_agreement(report, options);
-  output.publish(candidate.model());
-  report.compiled_bytes = fs::file_size(options.output / weights_file_name(candidate.model().config));
+  output.publish(candidate->model());
+  fs::remove_all(distillation.checkpoint_folder);
+  report.compiled_bytes = fs::file_size(options.output / weights_file_name(candidate->model().config));
   return report;
 }
 

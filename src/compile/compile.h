@@ -16,15 +16,20 @@ struct Options {
   fs::path data;
   data::ReadOptions reading;
   data::Conventions conventions;
-  double min_agreement = 0.99;
+  // Lower by default for a distilled model.
+  std::optional<double> min_agreement;
   Tolerances tolerances;
   // The fewest layers to keep wide.
   int wide_layers = 0;
+  // When above 0, the model is first distilled to this depth.
+  int layers = 0;
+  int64_t distilling_steps = 0;
   bool overwrite = false;
 };
 
 struct Report {
   Agreement agreement;
+  double min_agreement = 0;
   size_t checked_texts = 0;
   int layers = 0;
   std::vector<std::string> wide_layers;

@@ -18,10 +18,12 @@ struct Split {
   Texts calibration;
   Texts selection;
   Texts check;
+  // When asked for: all that the check does not hold.
+  std::vector<models::Sequence> training;
 };
 
 // Of a large file it takes only as much as each part needs.
-Split split_texts(const models::Model& model, std::vector<data::Example> examples);
+Split split_texts(const models::Model& model, std::vector<data::Example> examples, bool with_training);
 
 Split split_windows(const models::Model& model, const data::EventLog& log);
 

@@ -28,6 +28,13 @@ void add_by_overwriting(const kernels::Kernels& kernels, const std::shared_ptr<G
   kernels.dropout({}, addend, output);
 }
 
+double log_sum_exp(std::span<const float> values) {
+  const double highest = std::ranges::max(values);
+  double sum = 0;
+  for (const float value : values) sum += std::exp(value - highest);
+  return highest + std::log(sum);
+}
+
 }  // namespace
 
 void Linear::pack(const kernels::Kernels& kernels) {
@@ -185,6 +192,25 @@ double squared_error(Pass& pass, const Tensor& values, std::span<const float> ta
       const float error = std::isnan(targets[i]) ? 0 : values.floats()[i] - targets[i];
       loss += double{error} * error;
       if (gradient) gradient.row(0)[i] = 2 * scale * error;
+    }
+  });
+  return loss;
+}
+
+double divergence(Pass& pass, const Tensor& logits, const View& wanted, float scale) {
+  expect_equal("divergence: the logits' size in f32", logits.bytes(), wanted.size() * sizeof(float));
+  double loss = 0;
+  add_by_overwriting(pass.kernels(), pass.tracks(logits) ? logits.gradient : nullptr, [&](View gradient) {
+    for (int r = 0; r < logits.rows; ++r) {
+      const double total = log_sum_exp({logits.row(r), static_cast<size_t>(logits.cols)});
+      const double wanted_total = log_sum_exp({wanted.row(r), static_cast<size_t>(logits.cols)});
+      for (int c = 0; c < logits.cols; ++c) {
+        const double log_given = logits.row(r)[c] - total;
+        const double log_wanted = wanted.row(r)[c] - wanted_total;
+        loss += std::exp(log_wanted) * (log_wanted - log_given);
+        if (gradient)
+          gradient.row(r)[c] = scale * static_cast<float>(std::exp(log_given) - std::exp(log_wanted));
+      }
     }
   });
   return loss;

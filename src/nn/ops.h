@@ -71,6 +71,9 @@ double cross_entropy(Pass&, const Tensor& logits, std::span<const int> targets,
 // The summed squared error of the values whose target is not NaN; `scale` as above.
 double squared_error(Pass&, const Tensor& values, std::span<const float> targets, float scale = 1);
 
+// The summed Kullback-Leibler divergence of each row's softmax from that of `wanted`; `scale` as above.
+double divergence(Pass&, const Tensor& logits, const View& wanted, float scale = 1);
+
 // A copy in f32 or bf16, outside any pass.
 Tensor convert(const kernels::Kernels&, const View& x, Type type);
 

@@ -46,6 +46,9 @@ class Course {
 
   // `random` is for what changes each time the example is seen.
   virtual Lesson lesson(int index, Random& random) const = 0;
+  virtual nn::Tensor forward(const models::Model& model, nn::Pass& pass, const models::Batch& batch) {
+    return model.network(pass, batch);
+  }
   // The lessons' summed loss. Starts the backward pass from `scale` times it.
   virtual double loss(nn::Pass& pass, const nn::Tensor& output, std::span<const Lesson> lessons, float scale,
                       Inspector& inspector) = 0;

@@ -24,6 +24,7 @@ struct Recipe {
   // Epochs without progress on the validation data before stopping; 0 never stops early.
   int patience = 3;
   bool freeze_encoder = false;
+  bool freeze_tables = false;
   bool shuffle = true;
   uint64_t seed = 42;
 };

@@ -35,6 +35,7 @@ Trainer::Trainer(models::Model& model, Course& course, const Options& options)
   }
   for (const Module& module : model.network.modules()) {
     if (module.linear != nullptr) module.linear->precision = model.precision_of(module);
+    if (recipe_.freeze_tables && module.role == Module::Role::table) continue;
     if (!recipe_.freeze_encoder || module.role == Module::Role::head_linear) {
       optimizer_.add(*module.weight,
                      module.role == Module::Role::norm ? 0 : static_cast<float>(recipe_.weight_decay));
@@ -176,7 +177,7 @@ double Trainer::accumulate_gradient(const kernels::Kernels& kernels, std::span<c
   nn::Pass pass(kernels, model_.precision, dropout_seeds);
   inspector_.end_phase(debug::Phase::data);
   inspector_.watch(pass, batch);
-  const double loss = course_.loss(pass, model_.network(pass, batch), lessons, scale, inspector_);
+  const double loss = course_.loss(pass, course_.forward(model_, pass, batch), lessons, scale, inspector_);
   inspector_.end_phase(debug::Phase::forward);
   pass.backward();
   inspector_.end_phase(debug::Phase::backward);

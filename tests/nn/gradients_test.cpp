@@ -34,8 +34,9 @@ class SmallNetwork {
     const Tensor pooled = add_norm(pass, attention(pass, qkv, {offsets_, 2, true, 0.2F}), firsts, norm_);
     const double total =
         cross_entropy(pass, linear(pass, x, head_), token_targets_) +
-        cross_entropy(pass, linear(pass, pooled, head_, Activation::tanh), sequence_targets_);
-    if (backward) pass.backward();
+        cross_entropy(pass, linear(pass, pooled, head_, Activation::tanh), sequence_targets_) +
+ divergence(pass, linear(pass, pooled, head_), {const_cast<float*>(wanted_logits_.data()), Type::f32, 2, 3});
+ if (backward) pass.backward();
     return total;
   }
 
@@ -47,11 +48,18 @@ class SmallNetwork {
   std::vector<int> offsets_{0, 4, 7};
   std::vector<int> token_targets_{0, -1, 2, 1, 1, 0, -1};
   std::vector<int> sequence_targets_{2, 0};
-  Tensor table_;
+  std::vector<float> wanted_logits_{2, 0, -1, 0.5, 0.5, 3};
+Tensor table_;
   Linear qkv_;
   LayerNorm norm_;
   Linear head_;
 };
+
+TEST(Divergence, IsThatOfTheSoftmaxes) {
+  Pass pass(kernels::cpu_kernels(), Precision::fp32);
+  std::vector<float> wanted{5 + std::log(3.0F), 5};
+  EXPECT_NEAR(divergence(pass, Tensor::zeros(1, 2), {wanted.data(), Type::f32, 1, 2}), 0.75 * std::log(1.5) + 0.25 * std::log(0.5), 1e-6);
+}
 
 TEST(Gradients, MatchFiniteDifferencesOnEveryInstructionSet) {
   for (const kernels::Kernels& kernels : kernels::runnable_cpu_kernels()) {

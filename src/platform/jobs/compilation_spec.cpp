@@ -9,9 +9,9 @@
 namespace clary::platform {
 namespace {
 
-constexpr std::array<std::string_view, 9> own_options{"task",          "min_cosine",  "score_distance",
-                                                      "min_agreement", "tie_margin",  "wide_layers",
-                                                      "text_column",   "pair_column", "encoding"};
+constexpr std::array<std::string_view, 11> own_options{
+    "layers",     "distill_steps", "task",        "min_cosine",  "score_distance", "min_agreement",
+    "tie_margin", "wide_layers",   "text_column", "pair_column", "encoding"};
 
 std::string target_of(Fields& output) {
   const std::string device = output.text("TargetDevice", 64);

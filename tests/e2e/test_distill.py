@@ -1,0 +1,79 @@
+"""`clary compile --layers`."""
+
+import json
+import re
+
+import numpy as np
+import pytest
+from harness import clary, data_file, evaluate, json_lines, refusal, write_json_lines
+from safetensors.numpy import load_file
+from tiny_models import TAGS, make_model, reviews
+
+
+def distill(model, data, output, *options, steps=300, **settings):
+    options = ["--layers", 1, "--distill-steps", steps, "--json", *options]
+    return clary("compile", model, "--data", data, "--output", output, *options, **settings)
+
+
+def test_a_shallower_tagger_finds_the_same_entities(tagger, conll_file, tmp_path):
+    report = json.loads(distill(tagger, conll_file, tmp_path).stdout)
+    assert report["unit"] == "entities" and report["agreement"] >= 0.9
+    assert json.loads((tmp_path / "config.json").read_text())["num_hidden_layers"] == 1
+    assert not any(".layer.1." in name for name in load_names(tmp_path))
+    assert evaluate(tmp_path, conll_file)["f1"] > 0.98
+    assert not (tmp_path / "clary-distilling").exists()
+
+
+def load_names(folder):
+    with open(folder / "compiled.safetensors", "rb") as file:
+        return json.loads(file.read(int.from_bytes(file.read(8), "little")))
+
+
+def test_a_classifier_is_distilled_without_labels(classifier, tmp_path):
+    texts = write_json_lines(tmp_path / "texts.jsonl", [{"text": row["text"]} for row in reviews(600)])
+    before = load_file(classifier / "model.safetensors")
+    distill(classifier, texts, tmp_path / "out")
+    unseen = write_json_lines(tmp_path / "unseen.jsonl", reviews(200, labels=(-1, 1), seed=9))
+    assert evaluate(tmp_path / "out", unseen)["accuracy"] > 0.98
+    np.testing.assert_equal(load_file(classifier / "model.safetensors"), before)
+
+
+@pytest.mark.parametrize(
+    ("head", "labels", "options"),
+    [("token", TAGS, []), ("text", ["score"], []), (None, [], ["--task", "feature-extraction"])],
+)
+def test_training_brings_the_student_nearer_to_the_teacher(head, labels, options, review_file, tmp_path):
+    teacher = make_model(tmp_path / "teacher", head, labels)
+    texts = [row["text"] for row in reviews(50, seed=9)]
+
+    def outputs(model):
+        return np.concatenate(json_lines("predict", model, *texts, *(options or ["--logits"])), axis=None)
+
+    errors = []
+    for steps in [1, 1000]:
+        distill(teacher, review_file, tmp_path / "out", "--min-agreement", 0, *options, steps=steps)
+        errors.append(np.linalg.norm(outputs(tmp_path / "out") - outputs(teacher)))
+    assert errors[1] < errors[0] / 2
+
+
+def test_a_student_that_fails_the_check_is_not_written(review_file, tmp_path):
+    teacher = make_model(tmp_path / "teacher", "token", TAGS, spread=0.4)
+    result = distill(teacher, review_file, tmp_path / "out", steps=1, check=False)
+    assert result.returncode == 3 and re.search(r"below 90%.*Raise --layers", result.stderr)
+    assert not (tmp_path / "out/config.json").exists()
+
+
+def test_mistakes_get_a_message(classifier, review_file, tmp_path):
+    command = ["compile", classifier, "--output", tmp_path / "out"]
+    assert "needs --data" in refusal(*command, "--layers", 1)
+    assert "below the 2" in refusal(*command, "--layers", 2, "--data", review_file)
+    assert "needs --layers" in refusal(*command, "--distill-steps", 5)
+
+
+@pytest.mark.full
+def test_half_of_minilm_keeps_its_vectors(tmp_path):
+    model, data = "sentence-transformers/all-MiniLM-L6-v2", data_file("sts/train.csv")
+    options = ["--layers", 3, "--distill-steps", 300, "--min-agreement", 0]
+    (report,) = json_lines("compile", model, "--data", data, "--output", tmp_path, "--json", *options)
+    print(report)
+    assert report["mean_cosine"] > 0.95
