@@ -5,10 +5,12 @@ import re
 import statistics
 import subprocess
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from importlib.metadata import version
 from pathlib import Path
 
 os.environ.update(HF_HUB_DISABLE_TELEMETRY="1", DO_NOT_TRACK="1", NNCF_CI="1", TRANSFORMERS_VERBOSITY="error")
+os.environ.update(ORT_DISABLE_TELEMETRY="1", HF_HUB_DISABLE_PROGRESS_BARS="1", PYTHONWARNINGS="ignore")
 # OpenVINO and NNCF report usage only if this module can be imported.
 sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
 
@@ -17,11 +19,16 @@ BUILD = ROOT / "build/release"
 DATA = Path(os.environ.get("CLARY_TEST_DATA", ROOT.parent / "shared/data"))
 WORK = ROOT / "build/bench"
 CORES = len(os.sched_getaffinity(0))
+QUICK = "CLARY_BENCH_QUICK" in os.environ
 
 
-def clary(*arguments: object) -> str:
+def clary(*arguments: object, env: Mapping[str, str] | None = None) -> str:
     return subprocess.run(
-        [BUILD / "clary", *map(str, arguments)], check=True, stdout=subprocess.PIPE, text=True
+        [BUILD / "clary", *map(str, arguments)],
+        check=True,
+        stdout=subprocess.PIPE,
+        text=True,
+        env={**os.environ, **(env or {})},
     ).stdout
 
 
@@ -32,8 +39,22 @@ def describe_machine() -> str:
 
 
 def median_and_range(values: Sequence[float]) -> str:
-    return f"{statistics.median(values):.2f} ({min(values):.2f} to {max(values):.2f})"
+    middle = statistics.median(values)
+    form = ",.0f" if middle >= 100 else ".1f" if middle >= 10 else ".2f"
+    return f"{middle:{form}} ({min(values):{form}} to {max(values):{form}})"
 
 
 def print_row(*cells: str) -> None:
     print("|", " | ".join(cells), "|", flush=True)
+
+
+def print_header(*cells: str) -> None:
+    print()
+    print_row(*cells)
+    print("|---" * len(cells) + "|")
+
+
+if __name__ == "__main__":
+    print(describe_machine())
+    peers = ["torch", "onnxruntime", "openvino", "nncf", "ctranslate2", "torchserve", "tokenizers"]
+    print(", ".join(f"{peer} {version(peer)}" for peer in peers))

@@ -91,7 +91,7 @@ def long_run(steps: int, folder: Path) -> None:
 
 
 def main() -> None:
-    print(f"{common.describe_machine()}\n\n| Work | Result |\n|---|---|")
+    common.print_header("Work", "Result")
     with (
         tempfile.TemporaryDirectory() as name,
         gzip.open(common.DATA / "reviews/sentiment-train.tsv.gz", "rt", newline="") as file,

@@ -70,7 +70,7 @@ def added_latency(aws: LocalAws, folder: Path) -> None:
 
 
 def main() -> None:
-    print(f"{common.describe_machine()}\n\n| Work | Result |\n|---|---|")
+    common.print_header("Work", "Result")
     with tempfile.TemporaryDirectory() as folder, LocalAws(Path(folder, "data")) as aws:
         time_to_service(aws, Path(folder))
         added_latency(aws, Path(folder))

@@ -1,98 +1,72 @@
-"""The int8 forward pass of dslim/bert-base-NER beside OpenVINO's, quantised by NNCF.
+"""The forward pass of dslim/bert-base-NER on each engine, at each precision, and with AVX2 alone.
 
-A token classifier runs every layer on every token, so both sides do the same arithmetic. OpenVINO gets
-a model compiled for each exact shape, with no attention mask, and the faster of two settings for its
-float layers. The sides take turns; a figure is the median of the rounds' medians.
+A token classifier runs every layer on every token, so all do the same arithmetic. The engines take turns; a figure
+is the median of the rounds' medians. F1 is on WikiGold. The share of the peak counts the products' operations.
 """
 
+import contextlib
 import statistics
 import subprocess
-import time
-from typing import Any
+import sys
+from collections.abc import Mapping
 
 import common
+import contest
+import texts
 
-# isort: split
-import nncf
-import numpy as np
-import openvino as ov
-import torch
-from transformers import AutoModelForTokenClassification, AutoTokenizer
-
-MODEL = "dslim/bert-base-NER"
-TEXT = common.DATA / "ner/wnut17/train.conll"
 SHAPES = [(1, 24), (1, 128), (1, 512), (16, 32)]
-ROUNDS = 7
-SECONDS = 1.0
+SECONDS = 0.1 if common.QUICK else 0.3
+PEERS = {
+    "int8": ["OpenVINO int8", "OpenVINO int8+fp32", "ONNX Runtime int8", "CTranslate2 int8", "PyTorch int8"],
+    "bf16": ["OpenVINO bf16", "PyTorch bf16"],
+    "fp32": ["OpenVINO fp32", "ONNX Runtime fp32", "CTranslate2 fp32", "PyTorch fp32"],
+}
+ONLY_AVX2 = {"LD_PRELOAD": str(common.BUILD / "bench/libonly_avx2.so")}
 
 
-class Logits(torch.nn.Module):
-    def __init__(self) -> None:
-        super().__init__()
-        self.model = AutoModelForTokenClassification.from_pretrained(MODEL).eval()
-
-    def forward(self, ids: torch.Tensor) -> torch.Tensor:
-        return self.model(input_ids=ids).logits
+def giga_operations(batch: int, tokens: int) -> float:
+    layers, hidden = 12, 768
+    return 2e-9 * layers * batch * tokens * (12 * hidden**2 + 2 * tokens * hidden)
 
 
-def openvino_int8() -> Any:
-    path = common.WORK / "ner-openvino.xml"
-    if not path.exists():
-        tokenizer = AutoTokenizer.from_pretrained(MODEL)
-        blocks = TEXT.read_text().split("\n\n")[:200]
-        texts = [" ".join(line.split("\t")[0] for line in block.splitlines()) for block in blocks]
-        samples = nncf.Dataset([np.array([tokenizer(text).input_ids]) for text in texts])
-        model = ov.convert_model(Logits(), example_input=torch.ones(2, 24, dtype=torch.long))
-        quantized = nncf.quantize(
-            model, samples, model_type=nncf.ModelType.TRANSFORMER, subset_size=len(texts)
-        )
-        ov.save_model(quantized, path, compress_to_fp16=False)
-    return ov.Core().read_model(path)
-
-
-def time_openvino(request: Any) -> float:
-    times: list[float] = []
-    while sum(times) < SECONDS or len(times) < 3:
-        start = time.perf_counter()
-        request.infer(share_outputs=True)
-        times.append(time.perf_counter() - start)
-    return 1000 * statistics.median(times)
-
-
-def openvino_requests(model: Any, shape: tuple[int, int]) -> list[Any]:
-    model.reshape(list(shape))
-    settings = {"PERFORMANCE_HINT": "LATENCY", "INFERENCE_NUM_THREADS": common.CORES}
-    requests = []
-    for floats in [{}, {"INFERENCE_PRECISION_HINT": "f32"}]:
-        request = ov.Core().compile_model(model, "CPU", settings | floats).create_infer_request()
-        request.set_input_tensor(ov.Tensor(np.random.default_rng(0).integers(1000, 20000, shape)))
-        requests.append(request)
-    return requests
-
-
-def main() -> None:
-    common.WORK.mkdir(parents=True, exist_ok=True)
-    compiled = common.WORK / "ner-clary"
-    if not compiled.exists():
-        print(common.clary("compile", MODEL, "--data", TEXT, "--output", compiled))
-    model = openvino_int8()
-    print(f"{common.describe_machine()}; OpenVINO {ov.__version__}\n")
-    print("| Batch x tokens | Clary, ms | OpenVINO, ms | Ratio |\n|---|---|---|---|")
-    command = [common.BUILD / "time_forward", compiled]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as timer:
-        assert timer.stdin and timer.stdout
-        for batch, tokens in SHAPES:
-            request = min(openvino_requests(model, (batch, tokens)), key=time_openvino)
-            ours, theirs = [], []
-            for _ in range(ROUNDS):
-                print(SECONDS, batch, tokens, file=timer.stdin, flush=True)
-                ours.append(float(timer.stdout.readline()))
-                theirs.append(time_openvino(request))
-            ratio = statistics.median(theirs) / statistics.median(ours)
-            common.print_row(
-                f"{batch}x{tokens}", *map(common.median_and_range, [ours, theirs]), f"{ratio:.2f}x"
+def compare(
+    precision: str, peers: list[str], peak: float | None, env: Mapping[str, str] | None = None
+) -> None:
+    with contextlib.ExitStack() as stack:
+        timers = {name: contest.Timer(stack, name, texts.NER, env) for name in [f"Clary {precision}", *peers]}
+        times = [
+            contest.take_turns(timers, lambda timer, shape=shape: timer.ask("shape", SECONDS, *shape))  # type: ignore[misc]
+            for shape in SHAPES
+        ]
+        for name, timer in timers.items():
+            memory = contest.peak_megabytes(timer.process.pid)
+            answers = timer.answers(
+                [text for text, _ in contest.scored_sentences()], "--aggregation-strategy=first"
             )
+            figures = (common.median_and_range(by_name[name]) for by_name in times)
+            common.print_row(
+                name + (", AVX2" if env else ""), *figures, f"{memory:.0f}", contest.entity_f1(answers)
+            )
+    leads = [f"**{contest.lead_in_time(by_name):.2f}x**" for by_name in times]
+    for index, shape in enumerate(SHAPES if peak else []):
+        seconds = statistics.median(times[index][f"Clary {precision}"]) / 1000
+        leads[index] += f", {giga_operations(*shape) / seconds / (peak or 1):.0%} of peak"
+    common.print_row("Lead over the fastest", *leads, "", "")
+
+
+def main(parts: list[str]) -> None:
+    lines = subprocess.check_output([common.BUILD / "measure_peak"], text=True).splitlines()
+    peaks = {line.split()[0]: float(line.split()[1]) for line in lines}
+    print("Peak Gop/s:", ", ".join(f"{precision} {peak:.0f}" for precision, peak in peaks.items()))
+    common.print_header(
+        "ms at batch x tokens", *(f"{batch}x{tokens}" for batch, tokens in SHAPES), "Peak MB", "F1"
+    )
+    for precision, peers in PEERS.items():
+        if precision in parts and (precision != "bf16" or precision in peaks):
+            compare(precision, peers[:1] if common.QUICK else peers, peaks.get(precision))
+    if "avx2" in parts:
+        compare("int8", ["OpenVINO int8", "ONNX Runtime int7"], None, ONLY_AVX2)
 
 
 if __name__ == "__main__":
-    main()
+    main(sys.argv[1:] or [*PEERS, *([] if common.QUICK else ["avx2"])])

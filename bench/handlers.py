@@ -7,10 +7,8 @@ Then Clary answers a million requests, and ten times as many clients as its queu
 """
 
 import contextlib
-import importlib.util
 import os
 import re
-import shutil
 import statistics
 import subprocess
 import sys
@@ -39,17 +37,9 @@ def input_fn(body, content_type): return json.loads(body)["inputs"]
 def predict_fn(data, model): return model(data)
 def output_fn(prediction, accept): return json.dumps({"sum": prediction})
 """
+MODELS = ["--models", "sum.mar"]
 BODY = '{"inputs": [1, 2, 3]}'
 NO_LOGS = '<Configuration><Loggers><Root level="off"/></Loggers></Configuration>'
-
-
-def install_peers() -> None:
-    programs = {"java": "default-jre-headless", "wrk": "wrk"}
-    if missing := [package for program, package in programs.items() if not shutil.which(program)]:
-        script = 'source "$0" && install_packages "$@"'
-        subprocess.run(["bash", "-c", script, common.ROOT / "scripts/common.sh", *missing], check=True)
-    if not importlib.util.find_spec("ts"):
-        subprocess.run([sys.executable, "-m", "pip", "install", "torchserve==0.12.0"], check=True)
 
 
 def load(server: Any, seconds: int, connections: int = CONNECTIONS) -> tuple[float, int, int]:
@@ -68,9 +58,9 @@ def load(server: Any, seconds: int, connections: int = CONNECTIONS) -> tuple[flo
     return float(report.split("Requests/sec:")[1].split()[0]), answered, sum(map(int, refused))
 
 
-def start_torchserve(folder: Path, store: Path, quiet: bool) -> Any:
+def start_torchserve(folder: Path, store: Path, quiet: bool, *models: str) -> Any:
     folder.mkdir()
-    arguments = ["--disable-token-auth", "--models", "sum.mar"]
+    arguments = ["--disable-token-auth", *models]
     if quiet:
         (folder / "log4j2.xml").write_text(NO_LOGS)
         arguments += ["--log-config", "log4j2.xml"]
@@ -84,8 +74,10 @@ def compare(folder: Path) -> None:
         servers = {
             "Clary, the same .mar": running.enter_context(Server(archive, "--workers", common.CORES)),
             "Clary, inference.py": running.enter_context(Server(folder / "sum", "--workers", common.CORES)),
-            "TorchServe": running.enter_context(start_torchserve(folder / "usual", folder, False)),
-            "TorchServe, logs off": running.enter_context(start_torchserve(folder / "quiet", folder, True)),
+            "TorchServe": running.enter_context(start_torchserve(folder / "usual", folder, False, *MODELS)),
+            "TorchServe, logs off": running.enter_context(
+                start_torchserve(folder / "quiet", folder, True, *MODELS)
+            ),
         }
         for name, server in servers.items():
             answer = server.request("POST", "/predictions/sum", BODY, {"Content-Type": "application/json"})
@@ -98,7 +90,7 @@ def compare(folder: Path) -> None:
                 assert refused == 0
                 rates[name].append(rate)
     ours = statistics.median(rates["Clary, the same .mar"])
-    common.print_row(f"{common.CORES} workers, {CONNECTIONS} connections", "Requests/s", "Clary's lead")
+    common.print_header(f"{common.CORES} workers, {CONNECTIONS} connections", "Requests/s", "Clary's lead")
     for name, values in rates.items():
         lead = f"{ours / statistics.median(values):.1f}x" if "TorchServe" in name else ""
         common.print_row(name, common.median_and_range(values), lead)
@@ -124,9 +116,7 @@ def memory(folder: Path) -> None:
 
 
 def main() -> None:
-    install_peers()
     os.environ["PATH"] = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
-    print(common.describe_machine())
     with tempfile.TemporaryDirectory() as scratch:
         with_script(Path(scratch) / "sum", SCRIPT)
         compare(Path(scratch))

@@ -134,7 +134,7 @@ def many_jobs(aws: LocalAws) -> None:
 
 
 def main() -> None:
-    print(f"{common.describe_machine()}\n\n| Work | Result |\n|---|---|")
+    common.print_header("Work", "Result")
     common.WORK.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=common.WORK) as folder, LocalAws(Path(folder, "data")) as aws:
         time_to_first_line(aws)

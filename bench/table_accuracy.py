@@ -6,10 +6,9 @@ import json
 import math
 import random
 import sys
-import time
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from datetime import datetime
-from itertools import groupby
+from itertools import compress, groupby
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +21,7 @@ from sklearn.preprocessing import OrdinalEncoder
 Row = dict[str, Any]
 WORK = common.WORK / "tables"
 WINDOW = 10
+FOLDS = 5
 AIR_INPUTS = ["SO2", "NO2", "CO", "O3", "TEMP", "PRES", "DEWP", "RAIN", "WSPM"]
 AIR_TARGETS = ["PM2.5", "PM10"]
 WINDS = ["N", "NNE", "NE", "ENE", "E", "ESE", "SE", "SSE", "S", "SSW", "SW", "WSW", "W", "WNW", "NW", "NNW"]
@@ -48,25 +48,19 @@ def number(text: str) -> float:
     return math.nan if text == "NA" else float(text)
 
 
-def tabbert(name: str, files: list[Path], naming: str, labelling: str, key: str) -> list[str]:
+def tabbert(name: str, files: list[Path], naming: str, labelling: str, key: str) -> list[float]:
     """From scratch and pre-trained. The files are for pre-training, training and scoring."""
 
     def train(output: str, file: Path, options: str) -> Path:
         common.clary("train", "--train", file, "--output", WORK / output, "--overwrite", *options.split())
         return WORK / output
 
-    def score(start: Callable[[], str], kind: str) -> str:
-        began = time.perf_counter()
-        model = train(f"{name}-{kind}", files[1], f"{start()} {labelling}")
-        seconds = time.perf_counter() - began
-        return f"{json.loads(common.clary('evaluate', model, files[2], '--json'))[key]:.4g} ({seconds:.0f} s)"
+    def score(start: str, kind: str) -> float:
+        model = train(f"{name}-{kind}", files[1], f"{start} {labelling}")
+        return float(json.loads(common.clary("evaluate", model, files[2], "--json"))[key])
 
-    return [
-        score(lambda: naming, "scratch"),
-        score(
-            lambda: f"--model {train(f'{name}-pre', files[0], f'{naming} --task table-pretraining')}", "tuned"
-        ),
-    ]
+    pretrained = train(f"{name}-pre", files[0], f"{naming} --task table-pretraining")
+    return [score(naming, "scratch"), score(f"--model {pretrained}", "tuned")]
 
 
 def air_trees(training: list[list[Row]], scoring: list[list[Row]]) -> float:
@@ -102,7 +96,7 @@ def compare_on_air(title: str, name: str, training: list[list[Row]], scoring: li
     naming = "--entity-column station --time-column year,month,day,hour --label-column PM2.5,PM10"
     naming += " --ignore-columns No"
     figures = tabbert(name, [file, file, write(f"{name}-test", scoring)], naming, "", "rmse")
-    common.print_row(title, f"{air_trees(training, scoring):.4g}", *figures)
+    common.print_row(title, *(f"{rmse:.1f}" for rmse in [air_trees(training, scoring), *figures]))
 
 
 def stations() -> list[list[Row]]:
@@ -150,7 +144,6 @@ def incidents() -> None:
         ]
         histories += [kept] if kept else []
     random.Random(0).shuffle(histories)
-    tenth = len(histories) // 10
     codes = {
         name: {value: code for code, value in enumerate(sorted({row[name] for row in events}))}
         for name in INCIDENT_INPUTS
@@ -163,32 +156,36 @@ def incidents() -> None:
 
     inputs, missed = (
         np.array(list(map(features, histories))),
-        [rows[0]["made_sla"] == "false" for rows in histories],
+        np.array([rows[0]["made_sla"] == "false" for rows in histories]),
     )
     coded = [index for index, name in enumerate(INCIDENT_INPUTS) if name != "reassignment_count"]
-    encoder = OrdinalEncoder(max_categories=250, handle_unknown="use_encoded_value", unknown_value=-1)
-    as_categories = inputs.copy()
-    as_categories[:, coded] = encoder.fit(inputs[tenth:, coded]).transform(inputs[:, coded])
-    # The trees get the better of two codings.
-    auc = 0.0
-    for table, categorical in [(inputs, None), (as_categories, coded)]:
-        trees = HistGradientBoostingClassifier(categorical_features=categorical, random_state=0)
-        trees.fit(table[tenth:], missed[tenth:])
-        auc = max(auc, roc_auc_score(missed[:tenth], trees.predict_proba(table[:tenth])[:, 1]))
-    file = write("incidents-train", histories[tenth:])
-    figures = tabbert(
-        "incidents",
-        [file, file, write("incidents-test", histories[:tenth])],
-        "--entity-column number --time-column sys_updated_at --label-column made_sla",
-        "--label-from final --first-rows 2",
-        "auc",
+    results = []
+    for fold in range(FOLDS):
+        scored = np.arange(len(histories)) // (len(histories) // 10) == fold
+        encoder = OrdinalEncoder(max_categories=250, handle_unknown="use_encoded_value", unknown_value=-1)
+        as_categories = inputs.copy()
+        as_categories[:, coded] = encoder.fit(inputs[~scored][:, coded]).transform(inputs[:, coded])
+        # The trees get the better of two codings.
+        auc = 0.0
+        for table, categorical in [(inputs, None), (as_categories, coded)]:
+            trees = HistGradientBoostingClassifier(categorical_features=categorical, random_state=0)
+            trees.fit(table[~scored], missed[~scored])
+            auc = max(auc, roc_auc_score(missed[scored], trees.predict_proba(table[scored])[:, 1]))
+        file = write("incidents-train", compress(histories, ~scored))
+        files = [file, file, write("incidents-test", compress(histories, scored))]
+        naming = "--entity-column number --time-column sys_updated_at --label-column made_sla"
+        results.append(
+            [auc, *tabbert("incidents", files, naming, "--label-from final --first-rows 2", "auc")]
+        )
+    figures = (
+        f"{np.mean(aucs):.3f} ({min(aucs):.3f} to {max(aucs):.3f})" for aucs in zip(*results, strict=True)
     )
-    common.print_row("Incidents, AUC", f"{auc:.4g}", *figures)
+    common.print_row("Incidents, AUC", *figures)
 
 
 if __name__ == "__main__":
     WORK.mkdir(parents=True, exist_ok=True)
-    print(f"{common.describe_machine()}\n\n| Task | Trees | From scratch | Pre-trained |\n|---|---|---|---|")
+    common.print_header("Task", "Trees", "From scratch", "Pre-trained")
     for comparison in [incidents, air, leaky_air]:
         if comparison.__name__ in sys.argv or len(sys.argv) == 1:
             comparison()

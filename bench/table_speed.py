@@ -116,7 +116,7 @@ def preparation() -> None:
 
 if __name__ == "__main__":
     WORK.mkdir(parents=True, exist_ok=True)
-    print(f"{common.describe_machine()}\n\n| Work | Result |\n|---|---|")
+    common.print_header("Work", "Result")
     # Before PyTorch is loaded, because a child's peak memory starts at its parent's.
     preparation()
     pretraining()

@@ -1,17 +1,14 @@
 """Tokens per second of processor time: `clary tokenize` beside Hugging Face tokenizers.
 
-    python bench/tokenizer_speed.py FILE [MODEL...]
-
-FILE holds one text a line. Clary's time includes reading the file and printing JSON, and the peer's is
-`encode_batch` alone, so the ratio understates the difference. Loading is timed apart.
+The texts are the training reviews. Clary's time includes reading the file and printing JSON, and the peer's is
+`encode_batch` alone, so the ratio understates the difference. Loading is left out.
 """
 
-import argparse
-import json
+import csv
+import gzip
 import os
 import resource
 import subprocess
-import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -22,10 +19,11 @@ import common
 os.environ["TOKENIZERS_PARALLELISM"] = "false"
 
 from huggingface_hub import hf_hub_download
+from texts import write_texts
 from tokenizers import Tokenizer
 
 MODELS = ["google-bert/bert-base-uncased", "FacebookAI/roberta-base", "FacebookAI/xlm-roberta-base"]
-REPEATS = 3
+REPEATS = 1 if common.QUICK else 3
 BATCH_SIZE = 256
 
 
@@ -49,11 +47,7 @@ def clary_time(*arguments: str | Path) -> float:
 
 
 def compare(model: str, texts: list[str], rows_path: Path) -> None:
-    path = (
-        Path(model, "tokenizer.json")
-        if Path(model).is_dir()
-        else Path(hf_hub_download(model, "tokenizer.json"))
-    )
+    path = Path(hf_hub_download(model, "tokenizer.json"))
     peer: Any = Tokenizer.from_file(str(path))
     peer.no_truncation()
     peer.no_padding()
@@ -66,23 +60,15 @@ def compare(model: str, texts: list[str], rows_path: Path) -> None:
     peer_rate = tokens / best_time(count_tokens, time.process_time)
     loading = clary_time(path.parent, "a")
     rate = tokens / (clary_time(path.parent, "--input", rows_path) - loading)
-    print(f"{model:40}{rate:12,.0f}{peer_rate:12,.0f}{rate / peer_rate:7.1f}x{1000 * loading:9.0f} ms")
+    common.print_row(model.split("/")[1], f"{rate:,.0f}", f"{peer_rate:,.0f}", f"{rate / peer_rate:.1f}x")
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
-    parser.add_argument("file", type=Path)
-    parser.add_argument("models", nargs="*", default=MODELS)
-    arguments = parser.parse_args()
-    texts = arguments.file.read_text().splitlines()
-    print(f"{'tokens/s':40}{'clary':>12}{'tokenizers':>12}{'ratio':>8}{'start-up':>12}")
-    with tempfile.TemporaryDirectory() as folder:
-        rows_path = Path(folder, "rows.jsonl")
-        rows_path.write_text("".join(json.dumps({"text": text}, ensure_ascii=False) + "\n" for text in texts))
-        for model in arguments.models:
-            compare(model, texts, rows_path)
+    with gzip.open(common.DATA / "reviews/sentiment-train.tsv.gz", "rt", newline="") as file:
+        texts = [row["review_body"] for row in csv.DictReader(file, delimiter="\t")]
+    common.print_header("Tokens/s", "Clary", "`tokenizers`", "Clary's lead")
+    for model in MODELS:
+        compare(model, texts, write_texts("reviews.jsonl", texts))
 
 
 if __name__ == "__main__":

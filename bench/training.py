@@ -1,15 +1,13 @@
 """Fine-tuning roberta-base on the reviews beside PyTorch in bf16, with fused AdamW.
 
-Both sides train on the same examples, 16 a step, cut to 128 tokens. PyTorch runs twice: in the file's order,
-and with batches sorted by length, which leaves it almost no padding. Its first steps are not timed.
+Both sides train on the same examples, 16 a step, cut to 128 tokens. PyTorch's batches are sorted by
+length, which leaves it almost no padding. Two first steps of each are not timed, nor is a checkpoint.
 """
 
-import argparse
 import csv
 import gzip
 import json
 import os
-import re
 import statistics
 import subprocess
 import sys
@@ -19,21 +17,20 @@ import common
 
 MODEL = "FacebookAI/roberta-base"
 BATCH = 16
-STEPS = 32
+STEPS = 8 if common.QUICK else 32
 UNTIMED_STEPS = 2
-ROUNDS = 2
+ROUNDS = 1 if common.QUICK else 3
 ROWS = common.WORK / "training-rows.jsonl"
 
 
-def train_in_pytorch(sort: bool) -> None:
+def train_in_pytorch() -> None:
     import torch
     from pytorch_recipe import Recipe
     from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
     tokenizer = AutoTokenizer.from_pretrained(MODEL)
     rows = [json.loads(line) for line in ROWS.read_text().splitlines()]
-    if sort:
-        rows.sort(key=lambda row: -len(tokenizer(row["text"]).input_ids))
+    rows.sort(key=lambda row: -len(tokenizer(row["text"]).input_ids))
     batches = []
     for first in range(0, len(rows), BATCH):
         part = rows[first : first + BATCH]
@@ -43,22 +40,17 @@ def train_in_pytorch(sort: bool) -> None:
         batches.append(inputs | {"labels": torch.tensor([row["label"] for row in part])})
     model = AutoModelForSequenceClassification.from_pretrained(MODEL, num_labels=3).train()
     recipe = Recipe(model, STEPS + UNTIMED_STEPS, 2e-5, bf16=True)
-    for batch in batches[:UNTIMED_STEPS]:
-        recipe.step(batch)
-    start = time.perf_counter()
-    for batch in batches:
-        recipe.step(batch)
-    print(f"trained at {len(rows) / (time.perf_counter() - start)} examples/s", file=sys.stderr)
+    for step, batch in enumerate(batches[:UNTIMED_STEPS] + batches, 1):
+        print(f"step: {step} loss: {recipe.step(batch)[0]}", file=sys.stderr, flush=True)
 
 
 def rate_and_gigabytes(command: list[object]) -> tuple[float, float]:
     with subprocess.Popen(list(map(str, command)), stderr=subprocess.PIPE, text=True) as process:
         assert process.stderr
-        log = process.stderr.read()
+        ends = [time.perf_counter() for line in process.stderr if line.startswith("step: ")]
         usage = os.wait4(process.pid, 0)[2]
-    rate = re.search(r"trained .*at (\S+) examples/s", log)
-    assert rate, log
-    return float(rate[1]), usage.ru_maxrss * 1024 / 1e9
+    assert len(ends) == UNTIMED_STEPS + STEPS, f"{command} failed"
+    return BATCH * STEPS / (ends[-1] - ends[-1 - STEPS]), usage.ru_maxrss * 1024 / 1e9
 
 
 def main() -> None:
@@ -70,8 +62,10 @@ def main() -> None:
             json.dumps({"text": row["review_body"], "label": int(row["label_id"])}) + "\n" for row in rows
         )
     )
-    options = f"train --model {MODEL} --epochs 1 --batch-size {BATCH} --max-length 128"
-    options += " --validation-fraction 0 --overwrite"
+    options = (
+        f"train --model {MODEL} --max-steps {UNTIMED_STEPS + STEPS} --batch-size {BATCH} --max-length 128"
+    )
+    options += " --validation-fraction 0 --no-shuffle --log-steps 1 --checkpoint-steps 1000 --overwrite"
     commands: dict[str, list[object]] = {
         "Clary": [
             common.BUILD / "clary",
@@ -81,27 +75,23 @@ def main() -> None:
             "--output",
             common.WORK / "trained",
         ],
-        "PyTorch, sorted by length": [sys.executable, __file__, "--pytorch", "sorted"],
-        "PyTorch, file order": [sys.executable, __file__, "--pytorch", "unsorted"],
+        "PyTorch, sorted by length": [sys.executable, __file__, "--pytorch"],
     }
     rounds = [
         {name: rate_and_gigabytes(command) for name, command in commands.items()} for _ in range(ROUNDS)
     ]
-    print(
-        f"{common.describe_machine()}\n\n| | Examples/s | Peak memory, GB | Clary's lead |\n|---|---|---|---|"
-    )
+    common.print_header("", "Examples/s", "Peak memory, GB", "Clary's lead")
     ours = statistics.median(results["Clary"][0] for results in rounds)
     for name in commands:
         rates, memory = zip(*(results[name] for results in rounds), strict=True)
         lead = ours / statistics.median(rates)
-        common.print_row(name, common.median_and_range(rates), f"{max(memory):.2f}", f"{lead:.2f}x")
+        common.print_row(
+            name,
+            common.median_and_range(rates),
+            f"{max(memory):.2f}",
+            "" if name == "Clary" else f"{lead:.2f}x",
+        )
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--pytorch", choices=["sorted", "unsorted"], help="run only that side, once")
-    side = parser.parse_args().pytorch
-    if side:
-        train_in_pytorch(side == "sorted")
-    else:
-        main()
+    train_in_pytorch() if "--pytorch" in sys.argv else main()

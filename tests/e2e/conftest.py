@@ -7,6 +7,7 @@ from tiny_models import make_model, reviews, sentences_with_entities, train
 
 # Set before any peer library is imported.
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 os.environ["DO_NOT_TRACK"] = "1"
 os.environ["TOKENIZERS_PARALLELISM"] = "false"
 
