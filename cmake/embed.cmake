@@ -18,10 +18,9 @@ function(clary_embed_python target)
   clary_embed(${target} embedded_python.h ${paths})
 endfunction()
 
-# Gives the target a private header, python_files.h, in which clary::embedded::python_files lists the path and
-# the text of each file under python/ that matches a pattern.
-function(clary_embed_python_files target)
-  set(root ${PROJECT_SOURCE_DIR}/python)
+# Gives the target a private header, LISTING.h, in which clary::embedded::LISTING lists the path and
+# the text of each file under the root that matches a pattern.
+function(clary_embed_folder target listing root)
   list(TRANSFORM ARGN PREPEND ${root}/)
   file(GLOB_RECURSE names CONFIGURE_DEPENDS RELATIVE ${root} ${ARGN})
   set(entries "")
@@ -30,7 +29,7 @@ function(clary_embed_python_files target)
     file(READ ${root}/${name} text)
     string(APPEND entries "{\"${name}\", R\"embedded(${text})embedded\"},\n")
   endforeach()
-  file(CONFIGURE OUTPUT python_files.h @ONLY CONTENT [[
+  file(CONFIGURE OUTPUT ${listing}.h @ONLY CONTENT [[
 #pragma once
 
 namespace clary::embedded {
@@ -38,7 +37,7 @@ namespace clary::embedded {
 inline constexpr struct {
   const char* path;
   const char* text;
-} python_files[] = {
+} @listing@[] = {
 @entries@};
 
 }  // namespace clary::embedded

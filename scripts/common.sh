@@ -1,6 +1,6 @@
 # Shared by the other scripts, which source it. It leaves them in the project's root.
 set -euo pipefail
-cd "$(dirname "${BASH_SOURCE[0]}")/.."
+cd -P "$(dirname "${BASH_SOURCE[0]}")/.."
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/clary-dev
 
 install_packages() {

@@ -89,6 +89,8 @@ class ApiServer::Router {
 
  private:
   net::Intake admit(const net::Request& head) {
+    if (std::optional<net::Intake> page = setup_.pages ? setup_.pages(head) : std::nullopt)
+      return *std::move(page);
     Envelope envelope{.protocol = apparent_protocol(head)};
     try {
       Signature signature(head);

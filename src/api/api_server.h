@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "api/service.h"
+#include "net/http_server.h"
 #include "platform/identity.h"
 #include "platform/objects/object_store.h"
 
@@ -21,6 +22,8 @@ struct ServerSetup {
   // S3 is always there besides these.
   std::vector<Service> services;
   platform::Endpoints& endpoints;
+  // Sees each request first, and answers for the safety of those that it takes.
+  std::function<std::optional<net::Intake>(const net::Request& head)> pages;
 };
 
 // Every service on one port, behind one signature check.

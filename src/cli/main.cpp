@@ -6,6 +6,7 @@
 
 #include "base/log.h"
 #include "cli/arguments.h"
+#include "cli/assistance.h"
 #include "cli/container_arguments.h"
 #include "compile/compile.h"
 #include "serve/load_options.h"
@@ -33,6 +34,13 @@ int run(int argc, char** argv) {
   add_engine_commands(app, exit_code);
   add_server_commands(app, exit_code);
   add_debug_commands(app, exit_code);
+  add_completion(app);
+  app.failure_message([](const CLI::App* whole, const CLI::Error& error) {
+    return suggestions_for(*whole) + CLI::FailureMessage::simple(whole, error);
+  });
+  app.footer(
+      "Example: clary train --help\n\nExit codes: 0 done; 1 failed; 2 bad input or options; 3 a compiled "
+      "model failed its check; 4 the model needs Python; 128 plus a signal, stopped.");
   std::vector<std::string> arguments(argv + 1, argv + argc);
   if (arguments == std::vector<std::string>{"train"}) {
     if (std::vector<std::string> implied = container_train_arguments(); !implied.empty())

@@ -1,14 +1,12 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include <cmath>
 #include <csignal>
 
 #include "base/log.h"
 #include "cli/commands.h"
 #include "cli/terminal.h"
 #include "train/fine_tune.h"
-#include "train/table_data.h"
 
 namespace clary::cli {
 namespace {
@@ -29,39 +27,6 @@ void stop_gently_on_signals() {
   for (const int signal : {SIGINT, SIGTERM}) sigaction(signal, &action, nullptr);
 }
 
-json::object figures_of(size_t examples, const train::Evaluation& result) {
-  json::object figures{{"examples", examples},          {"accuracy", result.accuracy}, {"f1", result.f1},
-                       {"precision", result.precision}, {"recall", result.recall},     {"loss", result.loss}};
-  if (result.auc) figures["auc"] = *result.auc;
-  return figures;
-}
-
-json::object evaluate_texts(const models::Model& model, const EvaluateOptions& options) {
-  data::ReadOptions reading = options.reading;
-  reading.annotation = train::annotation_for(model.config.task.value());
-  reading.preferred_columns = model.config.columns;
-  train::Dataset dataset = train::make_dataset(model, data::read_corpus(options.file, reading),
-                                               options.file.string(), options.labels);
-  return figures_of(dataset.examples.size(), train::evaluate(model, dataset));
-}
-
-json::object evaluate_table(const models::Model& model, const EvaluateOptions& options) {
-  if (!options.reading.columns.label.empty() || !options.reading.columns.text.empty())
-    throw InputError("a table model remembers its columns; leave out --label-column and --text-column");
-  const train::TableData data = train::read_table_data(model.config, options.file, options.reading.encoding,
-                                                       options.conventions, options.labels);
-  if (!model.config.regression)
-    return figures_of(data.windows.size(), train::evaluate(model.kernels, answers_of(model, data)));
-  const train::RegressionErrors errors = regression_errors(model, data);
-  json::object figures{
-      {"examples", data.windows.size()}, {"rmse", errors.rmse}, {"mae", errors.mae}, {"loss", errors.loss}};
-  for (size_t i = 0; errors.rmse_by_label.size() > 1 && i < errors.rmse_by_label.size(); ++i) {
-    if (!std::isnan(errors.rmse_by_label[i]))
-      figures["rmse:" + model.config.labels[i].name] = errors.rmse_by_label[i];
-  }
-  return figures;
-}
-
 }  // namespace
 
 int train(const train::Options& options) {
@@ -72,24 +37,6 @@ int train(const train::Options& options) {
   if (train::fine_tune(options, start_listening)) return 0;
   log::info("stopped at a checkpoint; the same command resumes from it");
   return 128 + stop_signal;
-}
-
-void evaluate(const EvaluateOptions& options) {
-  const auto model = models::Model::load(models::ModelSource(options.model), options.precision);
-  if (model->config.task == models::Task::feature_extraction ||
-      model->config.task == models::Task::text_ranking) {
-    throw InputError(
-        "{} is a model for {}, which has no labels to evaluate. `clary predict` prints its answers, and "
-        "`clary train` gives it a head for labels.",
-        options.model, task_name(*model->config.task));
-  }
-  const json::object figures =
-      model->config.table ? evaluate_table(*model, options) : evaluate_texts(*model, options);
-  if (options.as_json) return print_line(to_json(figures));
-  for (const auto& [name, value] : figures) {
-    print_line(fmt::format("{:<10} {}", name,
-                           value.is_double() ? fmt::format("{:.4f}", value.get_double()) : to_json(value)));
-  }
 }
 
 void compile(const compile::Options& options, bool as_json) {

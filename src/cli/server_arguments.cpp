@@ -26,6 +26,23 @@ void add_env(CLI::App& app) {
   command.callback([folder] { print_environment(*folder); });
 }
 
+void add_console(CLI::App& app) {
+  const auto folder = std::make_shared<fs::path>();
+  CLI::App& command =
+      *app.add_subcommand("console", "Print a link that signs a browser in to the server's pages");
+  command.footer("Example: xdg-open \"$(clary console)\"");
+  add_data_folder(command, *folder);
+  command.callback([folder] { print_console_link(*folder); });
+}
+
+void add_doctor(CLI::App& app, int& exit_code) {
+  const auto folder = std::make_shared<fs::path>();
+  CLI::App& command = *app.add_subcommand("doctor", "Check this machine, and say how to mend what is wrong");
+  command.footer("Example: clary doctor");
+  add_data_folder(command, *folder);
+  command.callback([folder, &exit_code] { exit_code = examine_machine(*folder); });
+}
+
 // The subcommands of `jobs` or `endpoints`.
 class ResourceCommands {
  public:
@@ -42,6 +59,10 @@ class ResourceCommands {
           ->expected(1, most_names)
           ->allow_extra_args(most_names > 1);
     add_data_folder(command, options->data_folder);
+    command.footer(fmt::format("Example: clary {} {}{}", group_.get_name(), name,
+                               most_names == 0  ? " --limit 5"
+                               : item_ == "JOB" ? " my-job"
+                                                : " sentiment"));
     command.add_flag("--json", options->as_json, "Print JSON");
     return *command.callback([given = options, action] { action(*given); });
   }
@@ -150,10 +171,12 @@ void add_internal_commands(CLI::App& app, int& exit_code) {
 void add_server_commands(CLI::App& app, int& exit_code) {
   add_server(app);
   add_env(app);
+  add_console(app);
   add_jobs(app, exit_code);
   add_deploy(app);
   add_endpoints(app);
   add_invoke(app);
+  add_doctor(app, exit_code);
   add_internal_commands(app, exit_code);
 }
 

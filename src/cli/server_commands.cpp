@@ -8,6 +8,8 @@
 #include "base/log.h"
 #include "base/progress.h"
 #include "cli/terminal.h"
+#include "console/console.h"
+#include "console/passes.h"
 #include "platform/client_setup.h"
 #include "platform/debugging/debug_spec.h"
 #include "platform/endpoints/endpoints.h"
@@ -26,6 +28,15 @@ std::string shell_quoted(std::string_view text) {
 
 bool server_is_ready(const platform::DataFolder& folder) {
   return fs::exists(folder.ready_lock()) && !lock_file(folder.ready_lock(), false);
+}
+
+std::string await_server(const platform::DataFolder& folder) {
+  // For `clary server & eval "$(clary env)"`.
+  for (const Stopwatch waiting; !server_is_ready(folder) && waiting.seconds() < 3;)
+    std::this_thread::sleep_for(20ms);
+  std::string endpoint = folder.endpoint();
+  if (!server_is_ready(folder)) log::warning("the server is not running; start it with `clary server`");
+  return endpoint;
 }
 
 }  // namespace
@@ -52,19 +63,22 @@ void run_server(const ServerOptions& options) {
   platform::Endpoints endpoints(platform, ledger);
   // It starts once jobs can be told the endpoint, and is woken only after that.
   std::optional<platform::Reconciler> reconciler;
-  api::ApiServer server(
-      platform,
-      {.host = options.host,
-       .port = options.port,
-       .owner = folder.owner_keys(),
-       .job_secret =
-           [&](const std::string& key) {
-             const std::optional<std::string> secret = platform.jobs.secret_of_running(key);
-             return secret ? secret : endpoints.secret_of_running(key);
-           },
-       .services = {api::sagemaker_service([&] { reconciler->wake(); }, endpoints), api::logs_service(),
-                    api::cloudwatch_service(), api::sts_service(), api::iam_service()},
-       .endpoints = endpoints});
+  const std::vector services{api::sagemaker_service([&] { reconciler->wake(); }, endpoints),
+                             api::logs_service(), api::cloudwatch_service(), api::sts_service(),
+                             api::iam_service()};
+  console::Console console(platform, endpoints, services);
+  api::ApiServer server(platform, {.host = options.host,
+                                   .port = options.port,
+                                   .owner = folder.owner_keys(),
+                                   .job_secret =
+                                       [&](const std::string& key) {
+                                         const std::optional<std::string> secret =
+                                             platform.jobs.secret_of_running(key);
+                                         return secret ? secret : endpoints.secret_of_running(key);
+                                       },
+                                   .services = services,
+                                   .endpoints = endpoints,
+                                   .pages = [&](const net::Request& head) { return console.admit(head); }});
   const bool listens_everywhere = options.host == "0.0.0.0" || options.host == "::";
   folder.set_endpoint(url_of(listens_everywhere ? "127.0.0.1" : options.host, server.port()));
   reconciler.emplace(platform, ledger);
@@ -77,18 +91,21 @@ void run_server(const ServerOptions& options) {
   log::info("listening on {}", url_of(options.host, server.port()));
   log::info("point AWS clients here with: eval \"$(clary env{})\"",
             options.data_folder.empty() ? "" : " --data-dir " + shell_quoted(folder.path().string()));
+  log::info("the console is at {}", console::sign_in_link(folder.owner_keys(), folder.endpoint()));
   signals.wait();
   log::info("stopping; running jobs carry on, and endpoints come back with the server");
   server.drain();
 }
 
+void print_console_link(const fs::path& data_folder) {
+  const platform::DataFolder folder(data_folder);
+  const std::string endpoint = await_server(folder);
+  print_line(console::sign_in_link(folder.owner_keys(), endpoint));
+}
+
 void print_environment(const fs::path& data_folder) {
   const platform::DataFolder folder(data_folder);
-  // For `clary server & eval "$(clary env)"`.
-  for (const Stopwatch waiting; !server_is_ready(folder) && waiting.seconds() < 3;)
-    std::this_thread::sleep_for(20ms);
-  const std::string endpoint = folder.endpoint();
-  if (!server_is_ready(folder)) log::warning("the server is not running; start it with `clary server`");
+  const std::string endpoint = await_server(folder);
   const Variables before = current_variables();
   Variables after = before;
   Variables set_here;

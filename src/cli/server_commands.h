@@ -48,7 +48,11 @@ struct InvokeOptions {
 };
 
 void run_server(const ServerOptions& options);
+void print_console_link(const fs::path& data_folder);
 void print_environment(const fs::path& data_folder);
+
+// `clary doctor`. Returns 1 if something would keep the engine or the server from working.
+int examine_machine(const fs::path& data_folder);
 
 void list_jobs(const ResourceOptions& options);
 void describe_job(const ResourceOptions& options);

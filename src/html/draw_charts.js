@@ -45,7 +45,7 @@ function drawChart(canvas) {
         },
       },
       plugins: {
-        legend: { align: "end", reverse: !spec.isStacked, labels: { boxWidth: 10, boxHeight: 10 } },
+        legend: { display: !spec.hidesLegend, align: "end", reverse: !spec.isStacked, labels: { boxWidth: 10, boxHeight: 10 } },
         tooltip: {
           callbacks: {
             title: ([item]) => `${spec.xTitle}: ${item.parsed.x.toLocaleString()}`,

@@ -5,6 +5,7 @@
 #include "base/base64.h"
 #include "base/hash.h"
 #include "embedded_assets.h"
+#include "html/assets.h"
 #include "html/escape.h"
 
 namespace clary::html {
@@ -21,6 +22,10 @@ std::string row(std::string_view tag, const std::vector<std::string>& cells) {
 }
 
 }  // namespace
+
+std::string_view style_sheet() { return embedded::styles; }
+std::string_view chart_library() { return embedded::chart; }
+std::string_view chart_drawing() { return embedded::draw_charts; }
 
 std::string page(std::string_view title, std::string_view markup) {
   static const std::string policy =

@@ -11,32 +11,26 @@ namespace {
 
 double ratio(double part, double whole) { return whole > 0 ? part / whole : 0; }
 
-struct Matches {
-  double right = 0;
-  double predicted = 0;
-  double expected = 0;
-};
-
 void set_mean_scores(Evaluation& evaluation, const std::map<int, Matches>& groups) {
   const auto count = static_cast<double>(groups.size());
   for (const auto& [label, matches] : groups) {
-    evaluation.precision += ratio(matches.right, matches.predicted) / count;
-    evaluation.recall += ratio(matches.right, matches.expected) / count;
-    evaluation.f1 += ratio(2 * matches.right, matches.predicted + matches.expected) / count;
+    evaluation.precision += matches.precision() / count;
+    evaluation.recall += matches.recall() / count;
+    evaluation.f1 += matches.f1() / count;
   }
 }
 
-Matches match_entities(const models::Model& model, const Dataset& dataset) {
-  Matches matches;
+std::map<std::string, Matches> match_entities(const models::Model& model, const Dataset& dataset) {
+  std::map<std::string, Matches> by_type;
   for (size_t i = 0; i < dataset.examples.size(); ++i) {
     const std::vector<data::Span>& expected = dataset.examples[i].entities;
-    matches.expected += static_cast<double>(expected.size());
+    for (const data::Span& span : expected) by_type[span.type].expected += 1;
     for (const data::Span& span : predicted_spans(model, dataset.examples[i], dataset.inputs[i])) {
-      matches.predicted += 1;
-      matches.right += std::ranges::binary_search(expected, span) ? 1 : 0;
+      by_type[span.type].predicted += 1;
+      by_type[span.type].right += std::ranges::binary_search(expected, span) ? 1 : 0;
     }
   }
-  return matches;
+  return by_type;
 }
 
 // The chance that a positive example outscores a negative one, with ties counting half.
@@ -72,11 +66,12 @@ Answers answers_of(const models::Model& model, const Dataset& dataset) {
 Evaluation evaluate(const kernels::Kernels& kernels, const Answers& answers) {
   const nn::View logits = answers.view();
   Evaluation evaluation;
-  std::map<int, Matches> by_label;
+  std::map<int, Matches>& by_label = evaluation.by_label;
   for (int row = 0; row < logits.rows; ++row) {
     const int predicted = models::index_of_highest({logits.row(row), static_cast<size_t>(logits.cols)});
     const double right = predicted == answers.targets[row] ? 1 : 0;
     evaluation.accuracy += right;
+    ++evaluation.confusion[{answers.targets[row], predicted}];
     by_label[predicted].predicted += 1;
     by_label[predicted].right += right;
     by_label[answers.targets[row]].expected += 1;
@@ -96,10 +91,14 @@ Evaluation evaluate(const models::Model& model, Dataset& dataset) {
     Progress progress("evaluating", static_cast<int64_t>(dataset.inputs.size()));
     model.score_all(dataset.inputs, &progress);
   }
-  const Evaluation by_row = evaluate(model.kernels, answers_of(model, dataset));
+  Evaluation by_row = evaluate(model.kernels, answers_of(model, dataset));
   if (model.config.task != models::Task::token_classification) return by_row;
   Evaluation evaluation{by_row.loss, by_row.accuracy};
-  set_mean_scores(evaluation, {{0, match_entities(model, dataset)}});
+  evaluation.by_entity_type = match_entities(model, dataset);
+  Matches all;
+  for (const auto& [type, matches] : evaluation.by_entity_type)
+    all = {all.right + matches.right, all.predicted + matches.predicted, all.expected + matches.expected};
+  set_mean_scores(evaluation, {{0, all}});
   return evaluation;
 }
 

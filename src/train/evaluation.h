@@ -6,6 +6,17 @@
 
 namespace clary::train {
 
+// Of one label, or one type of entity.
+struct Matches {
+  double precision() const { return predicted > 0 ? right / predicted : 0; }
+  double recall() const { return expected > 0 ? right / expected : 0; }
+  double f1() const { return right > 0 ? 2 * right / (predicted + expected) : 0; }
+
+  double right = 0;
+  double predicted = 0;
+  double expected = 0;
+};
+
 struct Evaluation {
   // Mean cross-entropy, and the share of right answers: by text, or for entities by token.
   double loss = 0;
@@ -16,6 +27,11 @@ struct Evaluation {
   double f1 = 0;
   // With two labels.
   std::optional<double> auc;
+  // Of the labels that occur, by index; and the counts by true and predicted label. Both are empty for
+  // entities.
+  std::map<int, Matches> by_label;
+  std::map<std::pair<int, int>, int64_t> confusion;
+  std::map<std::string, Matches> by_entity_type;
 };
 
 // Rows of logits, each with the index of its right label.

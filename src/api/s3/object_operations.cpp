@@ -1,3 +1,4 @@
+#include "api/object_body.h"
 #include "api/s3/object_headers.h"
 #include "api/s3/operations.h"
 #include "base/unicode.h"
@@ -28,13 +29,6 @@ platform::Attributes served_attributes(const Request& request, platform::Attribu
     if (name.starts_with(override_prefix)) attributes[name.substr(override_prefix.size())] = value;
   }
   return attributes;
-}
-
-net::FileBody file_body(std::shared_ptr<platform::ObjectReader> reader, ByteRange range) {
-  return {.size = range.size, .locate = [reader = std::move(reader), range](int64_t position) {
-            const auto [descriptor, offset, size] = reader->extent_at(range.start + position);
-            return net::FileRange{descriptor, offset, size};
-          }};
 }
 
 }  // namespace
@@ -78,7 +72,8 @@ net::Response get_object(Request& request) {
   for (const auto& attribute : served_attributes(request, reader->object().attributes, !range)) {
     response.headers.emplace_back(attribute);
   }
-  response.file_body = file_body(reader, range.value_or(ByteRange{0, object.size}));
+  response.file_body =
+      range ? object_body(reader, range->start, range->size) : object_body(reader, 0, object.size);
   return response;
 }
 

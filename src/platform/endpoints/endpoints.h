@@ -32,6 +32,7 @@ class Endpoints {
 
   EndpointState describe(const std::string& name);
   void invoke(Invocation invocation) { router_.invoke(std::move(invocation)); }
+  RecentTraffic& traffic() { return router_.traffic(); }
   std::optional<std::string> secret_of_running(const std::string& access_key);
 
  private:

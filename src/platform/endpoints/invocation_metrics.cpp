@@ -5,7 +5,9 @@
 namespace clary::platform {
 
 void InvocationMetrics::count(const std::string& endpoint, const std::string& variant, const Sample& sample) {
-  Key key{endpoint, variant, now_in_milliseconds() / 60'000 * 60'000};
+  const Milliseconds now = now_in_milliseconds();
+  recent.count(endpoint, now, sample.total_seconds, sample.status / 100 != 2);
+  Key key{endpoint, variant, now / 60'000 * 60'000};
   const std::scoped_lock lock(mutex_);
   std::map<std::string_view, Statistics>& minute = minutes_[std::move(key)];
   minute["Invocations"].add(1);

@@ -2,6 +2,7 @@
 
 #include <mutex>
 
+#include "platform/endpoints/recent_traffic.h"
 #include "platform/logs/metric_store.h"
 
 namespace clary::platform {
@@ -21,6 +22,8 @@ class InvocationMetrics {
   void count(const std::string& endpoint, const std::string& variant, const Sample& sample);
   // Stores what was counted since the last call.
   void flush(MetricStore& store);
+
+  RecentTraffic recent;
 
  private:
   using Key = std::tuple<std::string, std::string, Milliseconds>;

@@ -122,6 +122,7 @@ void Router::set_route(const std::string& endpoint, std::shared_ptr<const Fleet>
 }
 
 void Router::remove_route(const std::string& endpoint) {
+  traffic().forget(endpoint);
   const std::scoped_lock lock(mutex_);
   routes_.erase(endpoint);
 }

@@ -44,6 +44,7 @@ class Router {
   void remove_route(const std::string& endpoint);
 
   void invoke(Invocation invocation);
+  RecentTraffic& traffic() { return metrics_.recent; }
 
  private:
   struct Route {

@@ -28,6 +28,10 @@ std::vector<fs::path> system_folders() {
 
 std::vector<Mount> own_mounts(const SandboxPlan& plan, const JobNetwork& network) {
   std::vector<Mount> mounts{{own_executable(), sandboxed_clary}};
+  // A wheel keeps the libraries there.
+  if (const fs::path libraries = own_executable().parent_path().parent_path() / "lib/clary";
+      fs::is_directory(libraries))
+    mounts.push_back({libraries, fs::path(sandboxed_clary).parent_path().parent_path() / "lib/clary"});
   for (const auto& [target, source] : private_folders(plan.folder)) {
     fs::create_directories(source);
     mounts.push_back({source, target, true});

@@ -1,0 +1,1 @@
+source <(clary completion bash)
