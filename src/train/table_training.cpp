@@ -73,14 +73,17 @@ class Preparation {
   }
 
   // The latest rows are those most like what the model will meet, so a long log keeps them for training.
-  data::SplitBy usual_split(const data::EventLog& log, double fraction) const {
+  // Few labels or many tied times may leave a way nothing to hold out, and then the next is taken.
+  std::vector<data::SplitBy> splits_to_try(const data::EventLog& log, double fraction) const {
+    using enum data::SplitBy;
     constexpr size_t enough_entities = 50;
     constexpr int windows_in_a_period = 10;
-    if (log.histories.size() >= enough_entities) return data::SplitBy::entity;
+    if (named_.split_by) return {*named_.split_by};
+    if (log.histories.size() >= enough_entities) return {entity};
     const double rows_in_a_period = fraction * static_cast<double>(log.file_rows.size()) /
                                     static_cast<double>(log.histories.size() * data::held_out_periods);
-    return rows_in_a_period >= windows_in_a_period * schema_.window ? data::SplitBy::periods
-                                                                    : data::SplitBy::time;
+    if (rows_in_a_period < windows_in_a_period * schema_.window) return {time, entity};
+    return {periods, time, entity};
   }
 
   data::HistorySplit split(const data::EventReader& reader) const {
@@ -89,18 +92,18 @@ class Preparation {
     constexpr double most_rows_held_out = 200'000;
     const double usual = std::min(0.1, most_rows_held_out / static_cast<double>(log.file_rows.size()));
     const double fraction = options_.validation_fraction.value_or(usual);
-    const data::SplitBy by = named_.split_by.value_or(usual_split(log, fraction));
-    data::HistorySplit parts =
-        split_histories(schema_, log, by, fraction, options_.recipe.seed, labelled_rows(reader.table));
-    if (parts.training.empty() || parts.validation.empty()) {
-      if (fraction > 0) log::warning("too few different rows to validate on; the last weights are kept");
-      return {log.histories};
+    const std::vector<bool> labelled = labelled_rows(reader.table);
+    for (const data::SplitBy by : splits_to_try(log, fraction)) {
+      data::HistorySplit parts = split_histories(schema_, log, by, fraction, options_.recipe.seed, labelled);
+      if (parts.training.empty() || parts.validation.empty()) continue;
+      log::info("holding out {:.2g}% of the {}", 100 * fraction,
+                by == data::SplitBy::entity ? "entities"
+                : by == data::SplitBy::time ? "log, from its end"
+                                            : "log, in periods spread over it");
+      return parts;
     }
-    log::info("holding out {:.2g}% of the {}", 100 * fraction,
-              by == data::SplitBy::entity ? "entities"
-              : by == data::SplitBy::time ? "log, from its end"
-                                          : "log, in periods spread over it");
-    return parts;
+    if (fraction > 0) log::warning("too few different rows to validate on; the last weights are kept");
+    return {log.histories};
   }
 
   void fit_label_scales(const data::EventReader& reader, std::span<const data::History> histories) {

@@ -4,6 +4,7 @@ import json
 import random
 import re
 import shutil
+from datetime import date, datetime, timedelta
 
 import pytest
 from harness import CLARY, clary, evaluate, json_lines, refusal, write_json_lines
@@ -108,6 +109,57 @@ def test_an_ambiguous_date_names_the_option(tmp_path):
 def test_a_time_that_would_be_misread_is_refused(form, cause, tmp_path):
     file = write_csv(tmp_path / "rows.csv", [row | {"at": row["at"].strftime(form)} for row in ROWS])
     assert cause in refusal("train", "--train", file, "--output", tmp_path / "m", *CLASSES)
+
+
+def train_briefly(folder, rows, *options):
+    rows = [{"x": index % 7, "y": "ab"[index % 3 > 0]} | row for index, row in enumerate(rows)]
+    options = ["--time-column", "at", "--label-column", "y", "--max-steps", 1, *options]
+    return train_table(write_csv(folder / "rows.csv", rows), folder / "m", *SMALL, *options)
+
+
+@pytest.mark.parametrize(("years", "day"), [(range(2005, 2024), 0), (range(1990, 2024), 15)])
+def test_monthly_dates_that_end_in_a_short_year_are_read(years, day, tmp_path):
+    days = [date(year, month, 1) + timedelta(day - 1) for year in years for month in range(1, 13)]
+    weights = set()
+    for form in ["%d/%m/%y", "%Y-%m-%d"]:
+        train_briefly(tmp_path, [{"at": day.strftime(form)} for day in days], "--overwrite")
+        weights.add((tmp_path / "m/model.safetensors").read_bytes())
+    assert len(weights) == 1
+
+
+def test_a_time_of_day_is_not_taken_for_a_date_with_a_short_year(tmp_path):
+    file = write_csv(tmp_path / "rows.csv", [row | {"at": f"14:00:{row['at']:%M}"} for row in ROWS])
+    assert "is not a time such as" in refusal("train", "--train", file, "--output", tmp_path / "m", *CLASSES)
+
+
+def test_an_entity_named_total_keeps_its_last_row(model, tmp_path):
+    rows = [{"visitor": "Total", "at": 1704100000 + 60 * i, "page": "", "amount": i} for i in range(3)]
+    for count in [1, 3]:
+        file = write_csv(tmp_path / "rows.csv", rows[:count])
+        assert len(json_lines("predict", model, "--input", file)) == count
+
+
+def hour(index):
+    return datetime(2024, 1, 1) + timedelta(hours=index)
+
+
+@pytest.mark.parametrize(
+    ("rows", "options", "held_out"),
+    [
+        ([{"at": hour(i)} for i in range(2000)], [], "periods"),
+        ([{"at": hour(i)} | ({"y": ""} if i % 50 else {}) for i in range(2000)], [], "from its end"),
+        ([{"at": hour(i // 300)} for i in range(2100)], [], "from its end"),
+        (
+            [{"at": i // 20, "unit": i % 20} for i in range(400)],
+            ["--entity-column", "unit", "--label-from", "final"],
+            "entities",
+        ),
+    ],
+    ids=["long", "few labels", "tied times", "entities that start together"],
+)
+def test_the_default_split_finds_rows_to_validate_on(rows, options, held_out, tmp_path):
+    log = train_briefly(tmp_path, rows, *options)
+    assert re.search(f"holding out 10% .*{held_out}", log) and "val_loss" in log
 
 
 @pytest.mark.parametrize("weekends_matter", [True, False])

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <chrono>
 #include <map>
 #include <set>
 
@@ -14,9 +15,16 @@ namespace {
 // As in 24-03-31, with or without a time after it.
 bool has_short_parts(std::string_view cell) {
   constexpr std::string_view shape = "00-00-00 ";
-  return cell.size() + 1 >= shape.size() &&
+  return cell.size() + 1 >= shape.size() && cell[2] != ':' &&
          std::ranges::equal(cell.substr(0, shape.size()), shape.substr(0, cell.size()), {}, is_digit,
                             is_digit);
+}
+
+bool is_end_of_month(const Reading& date) {
+  using namespace std::chrono;
+  if (std::isnan(date.usual)) return false;
+  const sys_seconds time(seconds(std::lround(date.usual) + date.zone));
+  return year_month_day(floor<days>(time) + days(1)).day() == day(1);
 }
 
 struct Evidence {
@@ -53,6 +61,7 @@ void refuse_misleading_times(const RawTable& table, const RawColumn& column, boo
   std::set<std::string_view> dates_with_hours;
   std::set<std::string_view> first_parts;
   std::set<std::string_view> third_parts;
+  bool ends_months = true;
   Cells::Cursor cursor(column.cells);
   for (int row = 0; row < table.rows(); ++row) {
     const std::string_view cell = cursor.next();
@@ -63,6 +72,7 @@ void refuse_misleading_times(const RawTable& table, const RawColumn& column, boo
     } else if (has_short_parts(cell)) {
       first_parts.insert(cell.substr(0, 2));
       third_parts.insert(cell.substr(6, 2));
+      ends_months = ends_months && is_end_of_month(read_date(cell));
     } else {
       return;
     }
@@ -72,9 +82,11 @@ void refuse_misleading_times(const RawTable& table, const RawColumn& column, boo
         "{}: the column {} seems to hold a date and an hour in ten digits, which would be read as a Unix "
         "time; add the minutes, as in 202403311700",
         table.source, excerpt(column.name));
+  if (has_named_order || third_parts.empty() || ends_months || *third_parts.begin() < "01" ||
+      *third_parts.rbegin() > "31")
+    return;
   // As years, these would be many, each with the same few days.
-  if (!has_named_order && third_parts.size() >= 12 && third_parts.size() >= 3 * first_parts.size() &&
-      *first_parts.begin() > "12")
+  if (third_parts.size() >= 12 && third_parts.size() >= 3 * first_parts.size() && *first_parts.begin() > "12")
     throw InputError(
         "{}: the dates of the column {} seem to start with a year of two digits; write all four, or pass "
         "--date-order dmy if the day is first",

@@ -31,15 +31,23 @@ std::vector<std::string> names_for(const Layout& layout, const TableHints& hints
   throw InputError("{} has no header; name its {} columns on its first line", source, layout.columns.size());
 }
 
-// A spreadsheet's sum: the word, and nothing in a column that cannot be added up.
-bool looks_like_total(const Row& row) {
+bool holds(const RawTable& table, const RawColumn& column, std::string_view value) {
+  bool found = false;
+  table.for_each(column, [&](int, std::string_view cell) { found |= cell == value; });
+  return found;
+}
+
+// A spreadsheet's sum: the word, and nothing in a column that cannot be added up. If an earlier row has the
+// word too, it is an ordinary value, such as the region "Total".
+bool looks_like_total(const Row& row, const RawTable& earlier, std::span<const size_t> indices) {
   constexpr std::array<std::string_view, 4> words{"total", "totals", "grandtotal", "sum"};
   const auto is_empty = [](std::string_view cell) { return trim(cell).empty(); };
   const auto first = std::ranges::find_if_not(row.cells, is_empty);
-  return first != row.cells.end() && std::ranges::count(words, column_key(*first)) > 0 &&
-         std::ranges::any_of(row.cells, is_empty) &&
+  return earlier.rows() > 0 && first != row.cells.end() &&
+         std::ranges::count(words, column_key(*first)) > 0 && std::ranges::any_of(row.cells, is_empty) &&
          std::all_of(first + 1, row.cells.end(),
-                     [&](std::string_view cell) { return is_empty(cell) || read_number(trim(cell)); });
+                     [&](std::string_view cell) { return is_empty(cell) || read_number(trim(cell)); }) &&
+         !holds(earlier, earlier.columns[indices[first - row.cells.begin()]], trim(*first));
 }
 
 void read_delimited(LineReader& lines, const TableHints& hints, RawTable& table) {
@@ -65,7 +73,7 @@ void read_delimited(LineReader& lines, const TableHints& hints, RawTable& table)
   Row next;
   for (bool has_row = reader.next(row); has_row; std::swap(row, next)) {
     has_row = reader.next(next);
-    if (!has_row && looks_like_total(row))
+    if (!has_row && looks_like_total(row, table, indices))
       return log::info("left out {}, line {}: it is a total", lines.source(), row.line);
     table.begin_row(lines.source(), row.line);
     for (size_t i = 0; i < indices.size(); ++i) table.set(indices[i], row.cells[i]);
