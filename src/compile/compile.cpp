@@ -59,22 +59,31 @@ data::EventLog read_log(const Options& options, const models::Config& config) {
 
 // Asks for twice what the check will, so that a model which passes here rarely fails there by chance.
 void choose_wide_layers(Candidate& candidate, const Texts& selection, const Options& options) {
-  // A lower limit for a distilled model is meant for the distilling.
+  // Looser limits for a distilled model are meant for the distilling.
   const double min_agreement =
       options.layers > 0 ? usual_agreement : options.min_agreement.value_or(usual_agreement);
+  const Tolerances tolerances = options.layers > 0 ? Tolerances{} : options.tolerances;
   std::vector<models::Encoded> inputs = selection.inputs;
   for (int wide = std::min(options.wide_layers, candidate.layer_count());;
        wide = std::min(std::max(2 * wide, 2), candidate.layer_count())) {
     candidate.keep_wide(wide, selection);
     if (wide == candidate.layer_count()) return;
     seconds_to_score(candidate.model(), inputs, "trying int8");
-    const Agreement agreement = compare(candidate.model(), selection, inputs, options.tolerances);
+    const Agreement agreement = compare(candidate.model(), selection, inputs, tolerances);
     log::info("with {} of {} layers wide, {} of {} {} agree on the selection texts", wide,
               candidate.layer_count(), agreement.same, agreement.compared, agreement.unit);
     if (2 * static_cast<double>(agreement.compared - agreement.same) <=
         (1 - min_agreement) * static_cast<double>(agreement.compared))
       return;
   }
+}
+
+std::string ways_to_loosen(const Agreement& agreement) {
+  if (agreement.cosines)
+    return fmt::format("lower --min-agreement or --min-cosine (the mean cosine is {:.4f})",
+                       agreement.cosines->mean);
+  return agreement.unit == "scores" ? "lower --min-agreement or raise --score-distance"
+                                    : "lower --min-agreement";
 }
 
 void require_agreement(const Report& report, const Options& options) {
@@ -92,11 +101,12 @@ void require_agreement(const Report& report, const Options& options) {
   if (agreement.share() < report.min_agreement) {
     throw CheckFailed(
         "the compiled model agrees with fp32 on {:.2f}% of {} {}, below {:g}%, so no model was written. "
-        "{}, give more --data, or lower --min-agreement.",
+        "{}, give more --data, or {}.",
         100 * agreement.share(), agreement.compared, agreement.unit, 100 * report.min_agreement,
         options.layers > 0
             ? "Raise --layers or --distill-steps"
-            : fmt::format("Keep more than {} layers wide with --wide-layers", report.wide_layers.size()));
+            : fmt::format("Keep more than {} layers wide with --wide-layers", report.wide_layers.size()),
+        ways_to_loosen(agreement));
   }
 }
 
@@ -167,7 +177,7 @@ Report compile_model(const Options& options) {
                 .speed_up = fp32_seconds / compiled_seconds};
   require_agreement(report, options);
   output.publish(candidate->model());
-  fs::remove_all(distillation.checkpoint_folder);
+  if (options.layers > 0) fs::remove_all(distillation.checkpoint_folder);
   report.compiled_bytes = fs::file_size(options.output / weights_file_name(candidate->model().config));
   return report;
 }

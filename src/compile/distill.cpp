@@ -164,9 +164,12 @@ std::unique_ptr<Model> distill(const models::ModelSource& source, const Model& o
   Imitation course(*student, teacher, sequences,
                    std::max(options.recipe.max_steps * options.recipe.batch_size, std::ssize(sequences)));
   train::Trainer trainer(*student, course, options);
-  const train::Checkpoints checkpoints(distillation.checkpoint_folder, trainer.run_id());
+  // A folder for each run, so that trying other options does not lose this one's work.
+  const std::string run_id = trainer.run_id();
+  const train::Checkpoints checkpoints(distillation.checkpoint_folder / run_id, run_id);
   if (!checkpoints.is_own()) checkpoints.remove();
   trainer.run(checkpoints, std::atomic(false));
+  trainer.save(checkpoints);
   student->set_precision(nn::Precision::fp32);
   for (const Module& module : student->network.modules()) {
     if (module.linear == nullptr) continue;

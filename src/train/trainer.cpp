@@ -106,7 +106,8 @@ bool Trainer::run(const Checkpoints& checkpoints, const std::atomic<bool>& stop)
     if (stopping) return false;
   }
   inspector_.finish(true);
-  log::info("trained for {} at {:.1f} examples/s", format_duration(seconds), examples / seconds);
+  if (examples > 0)
+    log::info("trained for {} at {:.1f} examples/s", format_duration(seconds), examples / seconds);
   if (state_.step < recipe_.max_steps)
     log::info("stopped early: no progress in {} epochs", state_.stale_epochs);
   if (state_.best_step > 0 && state_.best_score <= course_.score_of_guessing()) {

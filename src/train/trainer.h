@@ -19,6 +19,9 @@ class Trainer {
   // `stop` is raised first, saves a checkpoint and returns false.
   bool run(const Checkpoints& checkpoints, const std::atomic<bool>& stop);
 
+  // After a run, lets the next one find its training done.
+  void save(const Checkpoints& checkpoints) const { checkpoints.save(state_, optimizer_); }
+
  private:
   double take_step(std::span<const int> batch);
   double accumulate_gradient(const kernels::Kernels& kernels, std::span<const Lesson> lessons, float scale,

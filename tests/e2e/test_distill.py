@@ -63,6 +63,31 @@ def test_a_student_that_fails_the_check_is_not_written(review_file, tmp_path):
     assert not (tmp_path / "out/config.json").exists()
 
 
+@pytest.mark.parametrize(
+    ("head", "labels", "limit"),
+    [(None, [], ["--min-cosine", 0]), ("text", ["score"], ["--score-distance", 100])],
+)
+def test_a_failed_check_names_the_limit_that_lets_it_pass(head, labels, limit, review_file, tmp_path):
+    teacher = make_model(tmp_path / "teacher", head, labels)
+    result = distill(teacher, review_file, tmp_path / "out", steps=100, check=False)
+    assert result.returncode == 3 and limit[0] in result.stderr
+    assert (
+        "resuming from step 100" in distill(teacher, review_file, tmp_path / "out", *limit, steps=100).stderr
+    )
+
+
+def test_a_failed_run_goes_on_without_training_again(review_file, tmp_path):
+    teacher, out = make_model(tmp_path / "teacher", "token", TAGS, spread=0.4), tmp_path / "out"
+    for steps in [5, 6]:
+        assert distill(teacher, review_file, out, steps=steps, check=False).returncode == 3
+    clary("compile", teacher, "--data", review_file, "--output", out, "--min-agreement", 0)
+    log = distill(teacher, review_file, out, "--min-agreement", 0, steps=5).stderr
+    assert "resuming from step 5" in log and "trained for" not in log
+    assert not (out / "clary-distilling").exists()
+    distill(teacher, review_file, tmp_path / "fresh", "--min-agreement", 0, steps=5)
+    assert len({(folder / "compiled.safetensors").read_bytes() for folder in [out, tmp_path / "fresh"]}) == 1
+
+
 def test_mistakes_get_a_message(classifier, review_file, tmp_path):
     command = ["compile", classifier, "--output", tmp_path / "out"]
     assert "needs --data" in refusal(*command, "--layers", 1)
