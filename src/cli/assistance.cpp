@@ -54,7 +54,10 @@ std::vector<std::string> choices_of(const CLI::Option& option) {
   return CLI::detail::split(type.substr(brace + 1, type.rfind('}') - brace - 1), ',');
 }
 
-void print_candidates(const CLI::App& app, const std::vector<std::string>& words) {
+void print_candidates(const CLI::App& app, std::vector<std::string> words) {
+  // Bash makes three words of --option=value.
+  if (!words.empty() && words.back() == "=") words.emplace_back();
+  std::erase(words, "=");
   if (words.empty()) return;
   const CLI::App* command = &app;
   const CLI::Option* waiting = nullptr;
@@ -79,6 +82,7 @@ std::string suggestions_for(const CLI::App& app) {
   std::string lines;
   for (const std::string& given : app.remaining(true)) {
     const std::string word = given.substr(0, given.find('='));
+    if (word == "help") return "There is no help; did you mean --help?\n";
     const auto distance = [&](const std::string& name) {
       return word.size() > 3 && name.starts_with(word) ? 1 : edit_distance(word, name);
     };

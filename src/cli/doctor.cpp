@@ -52,6 +52,7 @@ std::string open_files() {
 std::string storage(const platform::DataFolder& folder) {
   fs::path existing = folder.path();
   while (!fs::exists(existing)) existing = existing.parent_path();
+  if (!fs::is_directory(existing)) throw Error("{} is not a folder", existing.string());
   if (access(existing.c_str(), W_OK) != 0) throw Error("{} cannot be written", existing.string());
   const double gigabytes = static_cast<double>(fs::space(existing).available) / 1e9;
   if (gigabytes < 2) throw Error("{} has only {:.1f} GB free", folder.path().string(), gigabytes);
@@ -96,7 +97,7 @@ int examine_machine(const fs::path& data_folder) {
       {"memory", memory, "use a smaller model, such as sentence-transformers/all-MiniLM-L6-v2", true},
       {"huge pages", huge_pages, "echo madvise | sudo tee /sys/kernel/mm/transparent_hugepage/enabled", true},
       {"open files", open_files, "raise the hard limit, as with LimitNOFILE=65536 in a systemd unit", true},
-      {"data folder", [&] { return storage(folder); }, "free some space, or choose another with --data-dir"},
+      {"data folder", [&] { return storage(folder); }, "choose another with --data-dir, or free some space"},
       {"settings", [&] { return settings(folder); }, "correct the file, or delete it for the defaults"},
       {"isolation", isolation,
        "sudo apt-get install bubblewrap, and allow user namespaces; a container needs --privileged"},

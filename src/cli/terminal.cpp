@@ -1,14 +1,23 @@
 #include "cli/terminal.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cerrno>
 #include <cstdio>
 #include <cstring>
 
 #include "base/error.h"
-#include "base/unicode.h"
 
 namespace clary::cli {
+namespace {
+
+// In a terminal's columns, of which a Japanese or Korean letter takes two. fmt knows that when it pads.
+size_t width_of(std::string_view text) {
+  return 2 * text.size() - fmt::formatted_size("{:{}}", text, text.size());
+}
+
+}  // namespace
 
 void print_line(std::string_view line) {
   if (std::fwrite(line.data(), 1, line.size(), stdout) != line.size() || std::fputc('\n', stdout) == EOF) {
@@ -17,17 +26,17 @@ void print_line(std::string_view line) {
 }
 
 void print_table(const std::vector<std::vector<std::string>>& rows) {
-  std::vector<int> widths;
+  std::vector<size_t> widths;
   for (const std::vector<std::string>& row : rows) {
     widths.resize(std::max(widths.size(), row.size()));
     for (size_t column = 0; column + 1 < row.size(); ++column)
-      widths[column] = std::max(widths[column], count_code_points(row[column]));
+      widths[column] = std::max(widths[column], width_of(row[column]));
   }
   for (const std::vector<std::string>& row : rows) {
     std::string line;
     for (size_t column = 0; column < row.size(); ++column) {
       line += printable(row[column]);
-      if (column + 1 < row.size()) line.append(widths[column] - count_code_points(row[column]) + 2, ' ');
+      if (column + 1 < row.size()) line.append(widths[column] - width_of(row[column]) + 2, ' ');
     }
     print_line(line);
   }

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <climits>
 
 #include "base/unicode.h"
 #include "console/operations.h"
@@ -14,7 +15,7 @@ namespace {
 
 constexpr size_t most_rows = 8;
 constexpr size_t most_columns = 1000;
-constexpr size_t longest_cell = 300;
+constexpr int longest_cell = 200;
 constexpr int64_t bytes_read = 8 << 20;
 
 struct Sample {
@@ -58,6 +59,12 @@ Sample sample_of(data::LineReader& lines) {
   return sample;
 }
 
+std::string shortened(const std::string& cell) {
+  const std::string text = to_valid_utf8(cell.substr(0, size_t{4} * (longest_cell + 1)));
+  const CodePointIndex letters(text);
+  return letters.size() > longest_cell ? std::string(letters.slice(0, longest_cell)) + "…" : text;
+}
+
 }  // namespace
 
 // With the readers that training uses.
@@ -69,7 +76,10 @@ json::object preview(const api::Call& call) {
   object.read(0, std::min(object.object().info.size, bytes_read),
               [&](std::string_view bytes) { start += bytes; });
   const TemporaryDirectory folder;
-  const fs::path file = folder.path() / fs::path(location.key).filename();
+  const fs::path name = fs::path(location.key).filename();
+  if (name.string().size() > NAME_MAX)
+    throw InputError("a job cannot be given a file whose name is over {} bytes; rename it", NAME_MAX);
+  const fs::path file = folder.path() / name;
   write_file(file, start);
   Sample sample;
   try {
@@ -83,7 +93,7 @@ json::object preview(const api::Call& call) {
   json::array rows;
   for (const std::vector<std::string>& row : sample.rows) {
     json::array& cells = rows.emplace_back(json::array()).get_array();
-    for (const std::string& cell : row) cells.emplace_back(to_valid_utf8(cell.substr(0, longest_cell)));
+    for (const std::string& cell : row) cells.emplace_back(shortened(cell));
   }
   return {{"columns", json::array(sample.columns.begin(), sample.columns.end())}, {"rows", std::move(rows)}};
 }

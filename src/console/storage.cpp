@@ -21,8 +21,7 @@ json::object browse(const api::Call& call) {
   if (prefix.bucket.empty()) {
     for (const Bucket& bucket : call.platform.objects.buckets()) add_folder({bucket.name, ""});
   } else {
-    listing = call.platform.objects.list(prefix, request.flag("is_flat") ? "" : "/", request.text("after"),
-                                         page_size);
+    listing = call.platform.objects.list(prefix, "/", request.text("after"), page_size);
   }
   for (const std::string& folder : listing.common_prefixes) add_folder({prefix.bucket, folder});
   for (const ObjectInfo& object : listing.objects)

@@ -12,7 +12,8 @@ namespace {
 
 using namespace platform;
 
-// Most summaries hold a loss alone. Of those large enough to hold a tensor, an even sample.
+// Most summaries hold a loss alone. Of those large enough to hold a tensor, an even sample, and the last,
+// which shows how a run went wrong.
 std::vector<ObjectInfo> summaries_to_read(ObjectStore& objects, const Location& trial) {
   constexpr int64_t smallest = 400;
   constexpr int64_t largest = 8 << 20;
@@ -23,7 +24,9 @@ std::vector<ObjectInfo> summaries_to_read(ObjectStore& objects, const Location& 
   for (const ObjectInfo& file : all) bytes += file.size;
   const size_t stride = 1 + std::max<size_t>(bytes / most_bytes, all.size() / 1000);
   std::vector<ObjectInfo> sample;
-  for (size_t index = 0; index < all.size(); index += stride) sample.push_back(all[index]);
+  for (size_t index = 0; index < all.size(); ++index) {
+    if (index % stride == 0 || index + 1 == all.size()) sample.push_back(all[index]);
+  }
   return sample;
 }
 

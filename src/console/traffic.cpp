@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "console/operations.h"
 #include "platform/endpoints/endpoints.h"
 #include "platform/fields.h"
@@ -24,8 +26,11 @@ json::object traffic_of(const api::Call& call, Endpoints& endpoints) {
   for (const auto& [start, traffic] :
        endpoints.traffic().of(Fields(call.input).required_text("endpoint"), now)) {
     total.add(traffic);
-    periods.emplace_back(describe(traffic)).get_object()["age"] =
-        now / RecentTraffic::period - start / RecentTraffic::period;
+    json::object& period = periods.emplace_back(describe(traffic)).get_object();
+    period["age"] = now / RecentTraffic::period - start / RecentTraffic::period;
+    // The latest is not over.
+    period["seconds"] =
+        static_cast<double>(std::clamp<Milliseconds>(now - start, 1000, RecentTraffic::period)) / 1000;
   }
   return {{"total", describe(total)},
           {"periods", std::move(periods)},

@@ -6,7 +6,7 @@ from collections import Counter
 
 import pytest
 from harness import CLARY, clary, evaluate, json_lines, refusal, write_json_lines
-from tiny_models import reviews
+from tiny_models import make_model, reviews
 
 
 def candidates(*words):
@@ -25,6 +25,7 @@ def test_every_help_has_an_example_of_its_own_command():
     ("arguments", "meant"),
     [
         ("trian", "train"),
+        ("help train", "--help"),
         ("jobs lsit", "list"),
         ("train --train a --ouptut b", "--output"),
         ("train --train a --output b --learning_rate=1", "--learning-rate"),
@@ -49,6 +50,8 @@ def test_bash_completes_commands_options_and_choices():
     assert complete("en") == ["env", "endpoints"]
     assert complete("jobs logs my-job --f") == ["--follow"]
     assert complete("train --precision ''") == ["bf16", "fp32"]
+    assert complete("train --precision =") == ["bf16", "fp32"]
+    assert complete("train --precision = f") == ["fp32"]
     assert complete("train --train ''") == []
 
 
@@ -64,6 +67,10 @@ def test_doctor_names_each_problem_with_its_remedy(tmp_path):
     exit_code, problems = findings(PATH=str(tmp_path), CLARY_ISA="mmx")
     assert exit_code == 1 and [name.strip() for name in problems] == ["processor", "settings", "isolation"]
     assert "coers" in str(problems)
+    on_a_file = clary(
+        "doctor", "--data-dir", tmp_path / "config.yaml", env={"HF_HUB_OFFLINE": "1"}, check=False
+    )
+    assert on_a_file.returncode == 1 and "is not a folder" in on_a_file.stdout
 
 
 def test_evaluate_scores_each_label_and_shows_the_confusion(classifier, tmp_path):
@@ -82,6 +89,17 @@ def test_evaluate_scores_each_label_and_shows_the_confusion(classifier, tmp_path
     printed = [line.split() for line in clary("evaluate", classifier, file).stdout.splitlines()]
     assert printed[-2:] == [["-1", "40", "0"], ["1", "10", "50"]]
     assert ["-1", "0.8000", "1.0000", "0.8889", "40"] in printed
+
+
+def test_tables_line_up_with_wide_letters(tmp_path):
+    labels = ("否定的", "긍정")
+    file = write_json_lines(tmp_path / "rows.jsonl", reviews(10, labels))
+    printed = clary("evaluate", make_model(tmp_path / "model", labels=labels), file).stdout
+    assert re.findall(r"^(\S+ +)(?:precision|[01]\.\d{4}) ", printed, re.M) == [
+        "label   ",
+        "否定的  ",
+        "긍정    ",
+    ]
 
 
 def test_evaluate_scores_each_type_of_entity(tagger, conll_file):

@@ -4,13 +4,14 @@ import gzip
 import http.client
 import json
 import re
+from urllib.parse import quote
 
 import pytest
 from browsing import chromium, expect, go, open_console, photograph, press, sign_in_link
 from deploying import Endpoint, create_model, files_of
 from local_aws import LocalAws, archive_of
 from tiny_models import reviews
-from visits import write_csv
+from visits import records, visits, write_csv
 
 MARKUP = "<img src=x onerror=alert(1)> 日本語 한국어"
 
@@ -76,6 +77,43 @@ def test_from_an_uploaded_file_to_an_answer(page, aws, base_model, tmp_path):
     assert aws.sagemaker.list_endpoints(NameContains=name)["Endpoints"] == []
 
 
+def test_from_an_event_log_to_an_answer(page, tmp_path):
+    go(page, "new")
+    page.get_by_label("Upload a file").set_input_files(write_csv(tmp_path / "visits.csv", visits(60)))
+    page.get_by_label("Model:").press_sequentially("tabbert")
+    page.keyboard.press("Tab")
+    for title, column in [("Entity", "visitor"), ("Time", "at"), ("Label", "bought")]:
+        page.get_by_label(f"{title} column").select_option(column)
+    page.get_by_label("Columns to ignore").fill("spent,stayed")
+    page.get_by_label("Epochs").fill("2")
+    press(page, "Train")
+    expect(page.get_by_role("img", name="Range")).to_be_visible()
+    page.set_viewport_size({"width": 380, "height": 700})
+    expect(page.locator("html")).to_have_js_property("scrollWidth", 380)
+    press(page, "Deploy")
+    page.get_by_role("textbox", name="Request").fill(json.dumps({"records": records(visits(1))}))
+    press(page, "Send")
+    expect(page.locator(".bars meter")).to_have_count(2)
+    page.get_by_label("Sent as").select_option("text/csv")
+    page.get_by_role("textbox", name="Request").fill("visitor,at,page\nv1,2024-01-01 10:00,cart")
+    press(page, "Send")
+    expect(page.get_by_role("alert")).to_have_text(re.compile('^the request body has no column "amount"'))
+    assert "424" in page.errors.pop()
+    press(page, "Delete")
+    expect(page.get_by_role("heading", level=1)).to_have_text("Endpoints")
+
+
+def test_the_answers_for_several_texts_are_not_drawn_as_one(page, aws, classifier):
+    with Endpoint(aws, create_model(aws, files_of(classifier), "clary")) as endpoint:
+        go(page, f"endpoints/{endpoint.name}")
+        for inputs, bars in [(["great"], 1), (["great", "awful"], 0)]:
+            page.get_by_role("textbox", name="Request").fill(json.dumps({"inputs": inputs}))
+            press(page, "Send")
+            expect(page.locator("details")).to_have_text(re.compile("score.*" * len(inputs)))
+            assert page.locator(".bars").count() == bars
+        go(page, "jobs")
+
+
 def test_entities_are_marked_in_the_text(page, aws, tagger):
     with Endpoint(aws, create_model(aws, files_of(tagger), "clary")) as endpoint:
         go(page, "endpoints")
@@ -90,14 +128,14 @@ def test_entities_are_marked_in_the_text(page, aws, tagger):
 
 
 def test_a_running_job_is_followed_searched_and_stopped(page, aws):
-    script = (
-        f"import time\nfor i in range(1200): print('line', i)\nprint({MARKUP!r}, flush=True)\ntime.sleep(600)"
-    )
+    coloured = f"\x1b[1;31m{MARKUP}\x1b[0m"
+    script = f"import time\nfor i in range(1200): print('line', i)\nprint({coloured!r}, flush=True)"
+    script += "\ntime.sleep(600)"
     name = aws.start_job(script, hyperparameters={"note": MARKUP})
     page.get_by_label("Name contains").fill(name)
     page.get_by_role("link", name=name, exact=True).click()
     log = page.get_by_role("log")
-    expect(log).to_contain_text(MARKUP)
+    expect(log.locator("span").last).to_have_text(MARKUP)
     press(page, "Earlier")
     expect(log).to_contain_text("line 300")
     page.get_by_label("Search the log").fill("line 119")
@@ -146,6 +184,20 @@ def test_storage_is_browsed_and_its_pages_are_only_downloaded(page, aws):
     photograph(page, "folder")
     page.get_by_role("link", name="Train on it").click()
     expect(page.get_by_role("cell", name=MARKUP)).to_be_visible()
+
+
+def test_a_file_is_shown_with_those_that_a_job_would_get_too(page, aws):
+    uri = aws.put("alike/rows.json", json.dumps({"text": "a" + "あ" * 300, "label": 1}))
+    aws.put("alike/rows.jsonl", "")
+    go(page, f"new/{quote(uri, safe='')}")
+    expect(page.get_by_role("alert")).to_contain_text("also be given alike/rows.jsonl,")
+    expect(page.get_by_role("cell").first).to_have_text("a" + "あ" * 199 + "…")
+
+
+def test_a_sign_in_that_has_ended_leads_to_the_sign_in_page(page):
+    page.evaluate("localStorage.setItem('clary-pass', '1.0')")
+    expect(page.get_by_role("heading", level=1)).to_have_text("Sign in")
+    assert "401" in page.errors.pop()
 
 
 def test_empty_and_failed_states_say_what_to_do(browser, tmp_path):

@@ -48,8 +48,8 @@ function traffic({ total, periods, period_seconds: seconds }) {
   const byAge = new Map(periods.map((period) => [period.age, period]));
   const oldest = Math.max(periods[0].age + 1, 6);
   const rates = Array.from({ length: oldest + 1 }, (_, index) => {
-    const period = byAge.get(oldest - index) ?? { requests: 0, failures: 0 };
-    return { age: oldest - index, all: period.requests / seconds, failed: period.failures / seconds };
+    const { requests = 0, failures = 0, seconds: length = seconds } = byAge.get(oldest - index) ?? {};
+    return { age: oldest - index, all: requests / length, failed: failures / length };
   });
   const timeOf = (point) => -point.age * seconds;
   const percentiles = ["p50", "p90", "p99"];

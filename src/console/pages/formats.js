@@ -1,9 +1,12 @@
-// Numbers as people read them. Times are seconds since 1970.
+// Numbers and logs as people read them. Times are seconds since 1970.
 
 export const dateOf = (time) =>
   time && new Date(1000 * time).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
 export const clockOf = (time) => new Date(1000 * time).toLocaleTimeString();
 export const brief = (number) => Number(number.toPrecision(4)).toString();
+
+// Programs print a terminal's colours and cursor moves.
+export const withoutEscapes = (text) => text.replace(/\x1b\[[0-9;?]*[A-Za-z]/g, "");
 
 export function durationOf(seconds) {
   if (seconds < 60) return `${seconds.toFixed(seconds < 10 ? 1 : 0)} s`;
@@ -14,7 +17,7 @@ export function durationOf(seconds) {
 }
 
 export function sizeOf(bytes) {
-  const power = Math.min(Math.floor(Math.log10(Math.max(bytes, 1)) / 3), 4);
+  const power = Math.min(Math.floor(Math.log10(Math.max(bytes, 1).toPrecision(3)) / 3), 4);
   return `${Number((bytes / 1000 ** power).toPrecision(3))} ${["B", "kB", "MB", "GB", "TB"][power]}`;
 }
 

@@ -9,6 +9,7 @@ import {
   h,
   link,
   live,
+  note,
   route,
   row,
   section,
@@ -16,7 +17,7 @@ import {
   table,
   toneOf,
 } from "./elements.js";
-import { brief, clockOf, dateOf, durationOf, newName } from "./formats.js";
+import { brief, clockOf, dateOf, durationOf, newName, withoutEscapes } from "./formats.js";
 import { endOf, kindNamed, ownHyperparameters } from "./jobs.js";
 import { logViewer } from "./logs.js";
 import { metricCharts, metricsOf } from "./metrics.js";
@@ -73,9 +74,10 @@ function actions(Kind, job) {
   );
 }
 
-function overview(job) {
+function overview(Kind, job) {
+  // Every kind of job goes through a training job's statuses.
   const steps = job.SecondaryStatusTransitions.map((step) => [
-    `${step.Status}: ${step.StatusMessage}`,
+    `${step.Status}: ${step.StatusMessage}`.replaceAll("Training", Kind),
     clockOf(step.StartTime),
     step.EndTime > step.StartTime && durationOf(step.EndTime - step.StartTime),
   ]);
@@ -90,6 +92,7 @@ function overview(job) {
     ["Model", job.ModelName ?? job.InputConfig?.S3Uri],
     ["Instances", resources && `${resources.InstanceCount ?? 1} × ${resources.InstanceType}`],
     ...inputs,
+    ["Input", job.TransformInput?.DataSource.S3DataSource.S3Uri],
     ["Script", job.HyperParameters?.sagemaker_program],
     ...ownHyperparameters(job),
   ]);
@@ -97,8 +100,17 @@ function overview(job) {
   return h("div", { class: "halves" }, timeline, section("Settings", settings));
 }
 
+const rulesOf = (job) => [
+  ...(job.DebugRuleEvaluationStatuses ?? []),
+  ...(job.ProfilerRuleEvaluationStatuses ?? []),
+];
+
+// A rule may outlast its job.
+const isActive = (job) =>
+  !endOf(job) || rulesOf(job).some((rule) => toneOf(rule.RuleEvaluationStatus) === "busy");
+
 function findings(job) {
-  const rules = [...(job.DebugRuleEvaluationStatuses ?? []), ...(job.ProfilerRuleEvaluationStatuses ?? [])];
+  const rules = rulesOf(job);
   if (rules.length === 0)
     return empty("This job has no rules. Give its estimator some, such as DefaultChecks.");
   return rules.map(({ RuleConfigurationName: name, RuleEvaluationStatus: status, StatusDetails: details }) =>
@@ -130,6 +142,9 @@ function metrics(describe) {
         [last.map((metric) => brief(metric.Value))],
         "text",
       ),
+      note(
+        "The last values printed. A point in a chart is the mean of a second or more, over all instances.",
+      ),
       metricCharts([lines]),
     ];
   };
@@ -144,7 +159,9 @@ function tensors(name, describe) {
   });
   const render = (history) => {
     if (history.names.length === 0)
-      return empty("No tensor has been saved. A rule or a collection in the job's request saves them.");
+      return empty(
+        `${history.hasEnded ? "No tensor was saved" : "None yet"}. A rule or a collection in the job's request saves them.`,
+      );
     const choose = (event) => {
       tensor = event.target.value;
       view.refresh();
@@ -155,7 +172,7 @@ function tensors(name, describe) {
     const broken = history.steps.find((point) => point.not_finite > 0);
     return [
       row(field("Tensor", choice, "wide")),
-      broken && failure(`It has values that are not finite from step ${broken.step}.`),
+      broken && failure(`It has values that are not finite by step ${broken.step}.`),
       charts([
         chart(
           "Size",
@@ -174,7 +191,9 @@ function tensors(name, describe) {
 function artifacts(job) {
   const uri = job.ModelArtifacts?.S3ModelArtifacts ?? job.TransformOutput.S3OutputPath;
   const [bucket, key] = parseUri(uri);
-  const folder = key.endsWith(".tar.gz") ? key.slice(0, key.lastIndexOf("/") + 1) : key;
+  const folder = key.endsWith(".tar.gz")
+    ? key.slice(0, key.lastIndexOf("/") + 1)
+    : key.replace(/[^/]$/, "$&/");
   if (!endOf(job)) return empty("They appear when the job ends.");
   return [
     folderListing(bucket, folder, "The job saved nothing."),
@@ -193,13 +212,13 @@ export function jobPage(kind, name) {
       BillableTimeInSeconds: 0,
       FinalMetricDataList: [],
     });
-    return live(load, render, { seconds: 1, goesOn: (job) => !endOf(job) });
+    return live(load, render, { seconds: 1, goesOn: isActive });
   };
   const isTraining = kind === "training";
   const details = () => [
-    part((job) => [actions(Kind, job), job.FailureReason && failure(job.FailureReason)]),
+    part((job) => [actions(Kind, job), job.FailureReason && failure(withoutEscapes(job.FailureReason))]),
     isTraining && [section("Metrics", metrics(describe)), section("Rules", part(findings))],
-    part(overview),
+    part((job) => overview(Kind, job)),
     section("Log", logViewer(`/aws/sagemaker/${Kind}Jobs`, `${name}/`)),
     isTraining && section("Tensors", tensors(name, describe)),
     section("Artifacts", part(artifacts)),

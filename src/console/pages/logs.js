@@ -1,4 +1,5 @@
 import { button, empty, field, fill, h, live, note, row, select } from "./elements.js";
+import { withoutEscapes } from "./formats.js";
 import { logs } from "./server.js";
 
 const pageLines = 500;
@@ -48,7 +49,11 @@ function streamView(logGroupName, logStreamName) {
     fill(
       lines,
       page.events.map((event) =>
-        h("span", { title: new Date(event.timestamp).toLocaleString() }, event.message || " "),
+        h(
+          "span",
+          { title: new Date(event.timestamp).toLocaleString() },
+          withoutEscapes(event.message) || " ",
+        ),
       ),
     );
     lines.hidden = page.events.length === 0;

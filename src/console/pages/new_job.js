@@ -1,10 +1,24 @@
-import { attempt, field, fill, form, h, note, route, row, section, select, table } from "./elements.js";
+import {
+  attempt,
+  failure,
+  field,
+  fill,
+  form,
+  h,
+  note,
+  route,
+  row,
+  section,
+  select,
+  table,
+} from "./elements.js";
 import { newName } from "./formats.js";
 import { clary, post, sagemaker } from "./server.js";
 import { parseUri } from "./storage.js";
 
 export const role = "arn:aws:iam::000000000000:role/Clary";
 
+const mostUploadBytes = 5 * 2 ** 30;
 const tableModel = "tabbert";
 const usualModels = [
   ["sentence-transformers/all-MiniLM-L6-v2", "English; small and quick"],
@@ -50,6 +64,7 @@ function trainingForm(uri, encoding, { columns, rows }) {
   const ofTable = row(
     field("Entity column", column("entity_column", "none")),
     field("Time column", column("time_column", "none")),
+    field("Columns to ignore", h("input", { name: "ignore_columns", placeholder: "a,b" })),
   );
   const label = row(field("Label column", column("label_column", "found automatically")));
   const showColumns = () => {
@@ -100,7 +115,7 @@ function trainingForm(uri, encoding, { columns, rows }) {
       { id: "models" },
       usualModels.map(([value, title]) => h("option", { value }, title)),
     ),
-    row(ofText, ofTable, label),
+    row(ofText, label, ofTable),
     row(
       field("Job name", name, "wide"),
       field("Epochs", number("epochs", { min: 1 })),
@@ -108,6 +123,19 @@ function trainingForm(uri, encoding, { columns, rows }) {
     ),
   );
   return [table(columns, rows, "text"), section("Training", element)];
+}
+
+// A channel is a prefix, so train.csv brings train.csv.gz with it.
+async function warningOfNamesakes(uri) {
+  const [bucket, prefix] = parseUri(uri);
+  const { entries } = await clary("Browse", { bucket, prefix });
+  const others = entries.map((entry) => entry.key).filter((key) => key !== prefix);
+  return (
+    others.length > 0 &&
+    failure(
+      `The job would also be given ${others.slice(0, 5).join(", ")}, whose names start alike. To train on this file alone, upload it.`,
+    )
+  );
 }
 
 export function newJobPage(storedUri = "") {
@@ -122,13 +150,24 @@ export function newJobPage(storedUri = "") {
     const [address, name] = [uri.value.trim(), encoding.value];
     fill(rest);
     const sample = address && (await clary("Preview", { uri: address, encoding: name }));
-    if (sample && turn === latest) fill(rest, trainingForm(address, name, sample));
+    const warning = sample && (await warningOfNamesakes(address));
+    if (sample && turn === latest) fill(rest, warning, trainingForm(address, name, sample));
   };
   const upload = async () => {
     const [file] = picker.files;
     if (!file) return;
+    if (file.size > mostUploadBytes)
+      throw new Error(`${file.name} is over 5 GiB. Copy it with the AWS CLI, and give its address.`);
     fill(rest, note(`Uploading ${file.name}…`));
-    uri.value = (await (await post("upload", { query: { name: file.name }, body: file })).json()).uri;
+    // Until it ends, another choice would be lost.
+    picker.disabled = uri.disabled = true;
+    try {
+      uri.value = (await (await post("upload", { query: { name: file.name }, body: file })).json()).uri;
+    } finally {
+      picker.disabled = uri.disabled = false;
+      picker.focus();
+      fill(rest);
+    }
     await look();
   };
   const picker = h("input", { type: "file", onchange: () => attempt(picker, upload) });

@@ -5,15 +5,33 @@ const passName = "clary-pass";
 export const isSignedIn = () => localStorage.getItem(passName) !== null;
 export const signOut = () => localStorage.removeItem(passName);
 
+export function parsed(text) {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+}
+
 export async function post(path, { query = {}, headers = {}, body } = {}) {
-  const pass = { "X-Clary-Pass": localStorage.getItem(passName) };
+  const pass = localStorage.getItem(passName);
   const url = `${path}?${new URLSearchParams(query)}`;
-  const response = await fetch(url, { method: "POST", headers: { ...pass, ...headers }, body }).catch(() => {
+  const response = await fetch(url, {
+    method: "POST",
+    headers: { "X-Clary-Pass": pass, ...headers },
+    body,
+  }).catch(() => {
     throw new Error("The server does not answer. Start it with `clary server`.");
   });
   if (response.ok) return response;
+  if (response.status === 401 && path !== "sign-in" && pass === localStorage.getItem(passName)) {
+    signOut();
+    dispatchEvent(new HashChangeEvent("hashchange"));
+  }
   const refusal = await response.json().catch(() => ({}));
-  throw new Error(refusal.OriginalMessage || refusal.message || refusal.Message || response.statusText);
+  // A model's own refusal comes inside the endpoint's.
+  const message = refusal.OriginalMessage || refusal.message || refusal.Message || response.statusText;
+  throw new Error(parsed(message)?.message ?? message);
 }
 
 export async function signIn(code) {

@@ -1,6 +1,6 @@
 // The box that sends an endpoint one request, and shows the answer in the way that suits it.
 import { card, field, fill, form, h, note, row, select } from "./elements.js";
-import { post } from "./server.js";
+import { parsed, post } from "./server.js";
 
 const mostBars = 20;
 const longestShown = 20_000;
@@ -42,23 +42,24 @@ function marked(text, entities) {
   return card(h("p", { class: "marked" }, parts, letters.slice(position).join("")));
 }
 
+// The labels of several inputs look just like one input's, so `text` is given only if it was the only input.
 function picture(text, answer) {
   const first = Array.isArray(answer?.[0]) ? answer[0] : answer;
   const areNumbers = (scores) => scores.every(([, score]) => typeof score === "number");
   if (isList(first, "start") && typeof text === "string") return marked(text, first);
-  const scores = isList(first, "label")
-    ? first.map((item) => [item.label, item.score])
-    : Object.entries(answer?.probabilities ?? {});
+  const scores =
+    text && isList(first, "label")
+      ? first.map((item) => [item.label, item.score])
+      : Object.entries(answer?.probabilities ?? {});
   if (scores.length > 0 && areNumbers(scores)) return bars(scores);
-  return Array.isArray(answer) && answer.length === 0 && card(note("The model found nothing in this text."));
+  return (
+    text && Array.isArray(first) && first.length === 0 && card(note("The model found nothing in this text."))
+  );
 }
 
-function parsed(text) {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
+function onlyInput(request) {
+  const inputs = [request?.inputs].flat();
+  return inputs.length === 1 ? inputs[0] : undefined;
 }
 
 export function trialBox(name) {
@@ -84,8 +85,9 @@ export function trialBox(name) {
   };
   const ask = async () => {
     fill(result);
-    const isText = !type.value && !/^\s*\{/.test(input.value);
-    const text = isText || type.value ? input.value : parsed(input.value)?.inputs;
+    const request = parsed(input.value);
+    const isText = !type.value && !/^\s*\{/.test(input.value) && !Array.isArray(request);
+    const text = isText || type.value === "text/plain" ? input.value : onlyInput(request);
     const body = await (isText ? askAbout(text) : send(input.value));
     const shown = picture(text, parsed(body));
     const raw = h(
