@@ -1,4 +1,4 @@
-"""How soon the console's pages show their contents in Chromium, with 10,000 jobs and a log of a million lines."""
+"""How soon the console's pages appear in Chromium, with 10,000 jobs and a log of a million lines."""
 
 import sys
 import tempfile
@@ -21,7 +21,7 @@ def main() -> None:
         LocalAws(Path(folder, "data")) as aws,
         chromium() as browser,
     ):
-        script = "for step in range(1_000_000): print(f'step {step} loss={1 / (1 + step):.7f} and a few more words')"
+        script = "for step in range(1_000_000): print(f'step {step} loss={1 / (1 + step):.7f} and so on')"
         metrics = {"MetricDefinitions": [{"Name": "loss", "Regex": "loss=([0-9.]+)"}]}
         aws.run_job(script, algorithm=metrics, TrainingJobName="talkative")
         # An unmapped image ends each job at once.

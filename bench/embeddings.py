@@ -15,6 +15,7 @@ from scipy.stats import spearmanr
 
 PEERS = [
     "OpenVINO int8",
+    "OpenVINO in buckets int8",
     "OpenVINO int8+fp32",
     "ONNX Runtime int8",
     "CTranslate2 int8",

@@ -1,8 +1,9 @@
 """dslim/bert-base-NER over HTTP on WikiGold's sentences, under wrk with 1 and 16 clients.
 
-The servers take turns on the same cores, which wrk shares. peer_server.py is the peers' server; TorchServe runs the
-same pipeline, with its logs off, and with batches for 16 clients. F1 is from each server's own answers.
-The distilled model learns from the other half of WikiGold, WNUT 17 and the STS Benchmark, without their labels.
+The servers take turns on the same cores, which wrk shares. peer_server.py is the peers' server; TorchServe
+runs the same pipeline, with its logs off, and with batches for 16 clients. F1 is from each server's own
+answers. The distilled model learns from the other half of WikiGold, WNUT 17 and the STS Benchmark, without
+their labels.
 """
 
 import contextlib

@@ -1,7 +1,8 @@
 """The forward pass of dslim/bert-base-NER on each engine, at each precision, and with AVX2 alone.
 
-A token classifier runs every layer on every token, so all do the same arithmetic. The engines take turns; a figure
-is the median of the rounds' medians. F1 is on WikiGold. The share of the peak counts the products' operations.
+A token classifier runs every layer on every token, so all do the same arithmetic. The engines take turns; a
+figure is the median of the rounds' medians. F1 is on WikiGold. The share of the peak counts the products'
+operations.
 """
 
 import contextlib

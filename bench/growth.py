@@ -1,6 +1,7 @@
-"""Each feature through each interface, at one size and at ten times that. Work that is linear grows by 10x or less.
+"""Each feature through each interface, at one size and at ten times that.
 
-The models are tiny, so that what surrounds them is the cost. `python growth.py WORD` runs only the rows with that word.
+The models are tiny, so that what surrounds them is the cost. `python growth.py WORD` runs only the rows
+with that word.
 """
 
 import json
@@ -44,12 +45,8 @@ def command_line(folder: Path) -> Rows:
         return write_json_lines(folder / "rows.jsonl", [{"text": " ".join(texts(count))}])
 
     model, output = folder / "classifier", ["--output", folder / "out", "--overwrite"]
-    for command in ["tokenize", "predict"]:
-        yield (
-            f"`{command}`, texts",
-            20_000,
-            lambda n, command=command: run(command, model, "--input", rows(n)),
-        )  # type: ignore[misc]
+    yield "`tokenize`, texts", 20_000, lambda n: run("tokenize", model, "--input", rows(n))
+    yield "`predict`, texts", 20_000, lambda n: run("predict", model, "--input", rows(n))
     yield (
         "`predict`, sentences in one text of entities",
         2000,

@@ -1,4 +1,4 @@
-"""From texts to entities or vectors on another engine: Rust's tokenizer, batches of like length, and NumPy."""
+"""From texts to entities or vectors on another engine: Rust's tokenizer, batches by length, NumPy."""
 
 import json
 from pathlib import Path

@@ -60,7 +60,7 @@ def calibration(model: str) -> list[str]:
 
 
 def timed(model: str) -> list[str]:
-    """In an order whose every stretch has about the same mean length, so that slow and fast engines meet alike."""
+    """In an order whose every stretch has about the same mean length, however few an engine gets to."""
     chosen = (
         [pair[0] for pair in similar_pairs("dev")]
         if model == EMBEDDER

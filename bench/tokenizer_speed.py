@@ -1,7 +1,7 @@
 """Tokens per second of processor time: `clary tokenize` beside Hugging Face tokenizers.
 
-The texts are the training reviews. Clary's time includes reading the file and printing JSON, and the peer's is
-`encode_batch` alone, so the ratio understates the difference. Loading is left out.
+The texts are the training reviews. Clary's time includes reading the file and printing JSON, and the peer's
+is `encode_batch` alone, so the ratio understates the difference. Loading is left out.
 """
 
 import csv
