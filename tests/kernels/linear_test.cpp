@@ -152,7 +152,9 @@ TEST_P(KernelTest, Int8SumsAreExactForAnyWeights) {
     }
     const Matrix y(n.rows, n.outputs);
     kernels.linear(layer.linear(), x, y, {});
-    RC_ASSERT(worst_error(y, [&](int r, int c) { return sum_of(n.inputs, [&](int k) { return x(r, k) * layer.weights(c, k); }); }) == 0);
+    RC_ASSERT(worst_error(y, [&](int r, int c) {
+                return sum_of(n.inputs, [&](int k) { return x(r, k) * layer.weights(c, k); });
+              }) == 0);
   });
 }
 

@@ -35,8 +35,9 @@ class SmallNetwork {
     const double total =
         cross_entropy(pass, linear(pass, x, head_), token_targets_) +
         cross_entropy(pass, linear(pass, pooled, head_, Activation::tanh), sequence_targets_) +
- divergence(pass, linear(pass, pooled, head_), {const_cast<float*>(wanted_logits_.data()), Type::f32, 2, 3});
- if (backward) pass.backward();
+        divergence(pass, linear(pass, pooled, head_),
+                   {const_cast<float*>(wanted_logits_.data()), Type::f32, 2, 3});
+    if (backward) pass.backward();
     return total;
   }
 
@@ -49,7 +50,7 @@ class SmallNetwork {
   std::vector<int> token_targets_{0, -1, 2, 1, 1, 0, -1};
   std::vector<int> sequence_targets_{2, 0};
   std::vector<float> wanted_logits_{2, 0, -1, 0.5, 0.5, 3};
-Tensor table_;
+  Tensor table_;
   Linear qkv_;
   LayerNorm norm_;
   Linear head_;
@@ -58,7 +59,8 @@ Tensor table_;
 TEST(Divergence, IsThatOfTheSoftmaxes) {
   Pass pass(kernels::cpu_kernels(), Precision::fp32);
   std::vector<float> wanted{5 + std::log(3.0F), 5};
-  EXPECT_NEAR(divergence(pass, Tensor::zeros(1, 2), {wanted.data(), Type::f32, 1, 2}), 0.75 * std::log(1.5) + 0.25 * std::log(0.5), 1e-6);
+  EXPECT_NEAR(divergence(pass, Tensor::zeros(1, 2), {wanted.data(), Type::f32, 1, 2}),
+              0.75 * std::log(1.5) + 0.25 * std::log(0.5), 1e-6);
 }
 
 TEST(Gradients, MatchFiniteDifferencesOnEveryInstructionSet) {
