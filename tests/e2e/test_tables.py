@@ -105,9 +105,11 @@ def test_an_ambiguous_date_names_the_option(tmp_path):
     assert "at (month): 5 bins" in clary(*command, "--date-order", "dmy", "--max-steps", 1).stderr
 
 
+@pytest.mark.parametrize("days", [3, 31])
 @pytest.mark.parametrize(("form", "cause"), [("%Y%m%d%H", "ten digits"), ("%y-%m-%d %H:%M", "year of two")])
-def test_a_time_that_would_be_misread_is_refused(form, cause, tmp_path):
-    file = write_csv(tmp_path / "rows.csv", [row | {"at": row["at"].strftime(form)} for row in ROWS])
+def test_a_time_that_would_be_misread_is_refused(form, cause, days, tmp_path):
+    rows = [row | {"at": row["at"].strftime(form)} for row in ROWS if row["at"].day <= days]
+    file = write_csv(tmp_path / "rows.csv", rows)
     assert cause in refusal("train", "--train", file, "--output", tmp_path / "m", *CLASSES)
 
 

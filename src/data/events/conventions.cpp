@@ -86,7 +86,7 @@ void refuse_misleading_times(const RawTable& table, const RawColumn& column, boo
       *third_parts.rbegin() > "31")
     return;
   // As years, these would be many, each with the same few days.
-  if (third_parts.size() >= 12 && third_parts.size() >= 3 * first_parts.size() && *first_parts.begin() > "12")
+  if (third_parts.size() >= 3 * first_parts.size() && *first_parts.begin() > "12")
     throw InputError(
         "{}: the dates of the column {} seem to start with a year of two digits; write all four, or pass "
         "--date-order dmy if the day is first",
