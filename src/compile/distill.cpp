@@ -127,7 +127,12 @@ std::unique_ptr<Model> starting_student(const models::ModelSource& source, const
   const auto per_layer = (std::ssize(from) - std::ssize(to)) / (original.config.layers - layers);
   for (ptrdiff_t i = 0; i < std::ssize(to); ++i) {
     const int layer = static_cast<int>(std::clamp<ptrdiff_t>((i - before_layers) / per_layer, 0, layers));
-    const int skipped = first_layer_of(layer, *student, original) - layer;
+    // The last norm gives an embedder's vectors their scale and direction, which training would be slow to
+    // find again.
+    const bool ends_embedder = original.config.task == models::Task::feature_extraction &&
+                               i == before_layers + layers * per_layer - 1;
+    const int skipped =
+        ends_embedder ? original.config.layers - layers : first_layer_of(layer, *student, original) - layer;
     const Module& module = from[i + skipped * per_layer];
     const bool is_trained = module.role != Module::Role::table;
     *to[i].weight = is_trained ? convert(student->kernels, *module.weight, nn::Type::f32) : *module.weight;
@@ -144,7 +149,9 @@ train::Recipe recipe_for(const models::Config& original, std::span<const models:
   // The tables stay as they are, so that words which the text lacks still fit the rest.
   return {
       .max_steps = steps > 0 ? steps : std::clamp<int64_t>(3 * tokens / tokens_in_a_step, 1500, 10'000),
-      .learning_rate = original.hidden > 768 ? 1e-4 : 2e-4,
+      .learning_rate = original.hidden > 768   ? 1e-4
+                       : original.hidden > 512 ? 2e-4
+                                               : 5e-4,
       .batch_size = static_cast<int>(std::max<int64_t>(tokens_in_a_step * std::ssize(sequences) / tokens, 8)),
       .dropout = 0,
       .freeze_tables = true};
