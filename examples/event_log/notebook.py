@@ -35,7 +35,7 @@ pretraining = job(
     task="table-pretraining", entity_column="visitor", time_column="at", label_column="bought", epochs=3
 )
 pretraining.fit({"train": log})
-fine_tuning = job(task="table-classification", epochs=2)
+fine_tuning = job(task="table-classification")
 fine_tuning.fit({"train": log, "model": pretraining.model_data})
 print(fine_tuning.training_job_analytics.dataframe())
 
