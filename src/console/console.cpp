@@ -109,9 +109,11 @@ net::Intake Console::route(std::string_view path, const net::Request& head) {
   }
   if (path != "deploy" && path != "delete-endpoint")
     throw ServiceError(404, "NotFound", "the console has no such action");
-  const auto arguments =
-      path == "deploy" ? std::vector<std::string>{"deploy", checked_name(query, "job"), "--name", endpoint}
-                       : std::vector<std::string>{"endpoints", "rm", endpoint};
+  std::vector<std::string> arguments{"endpoints", "rm", endpoint};
+  if (path == "deploy") {
+    const std::string job = checked_name(query, "job");
+    arguments = {"deploy", job, "--name", endpoint};
+  }
   return taking(0, [this, arguments](const net::Request&, const net::Reply& reply) {
     run_command(arguments, reply, [] { return json_response({}); });
   });
