@@ -17,30 +17,14 @@ void add_server(CLI::App& app) {
   command.callback([options] { run_server(*options); });
 }
 
-void add_env(CLI::App& app) {
+// A command whose only option is the data folder.
+void add_folder_command(CLI::App& app, const std::string& name, const std::string& help,
+                        std::string_view example, const std::function<void(const fs::path&)>& action) {
   const auto folder = std::make_shared<fs::path>();
-  CLI::App& command =
-      *app.add_subcommand("env", "Print the shell settings that point AWS clients at the server");
-  command.footer("Example: eval \"$(clary env)\"");
+  CLI::App& command = *app.add_subcommand(name, help);
+  command.footer(fmt::format("Example: {}", example));
   add_data_folder(command, *folder);
-  command.callback([folder] { print_environment(*folder); });
-}
-
-void add_console(CLI::App& app) {
-  const auto folder = std::make_shared<fs::path>();
-  CLI::App& command =
-      *app.add_subcommand("console", "Print a link that signs a browser in to the server's pages");
-  command.footer("Example: xdg-open \"$(clary console)\"");
-  add_data_folder(command, *folder);
-  command.callback([folder] { print_console_link(*folder); });
-}
-
-void add_doctor(CLI::App& app, int& exit_code) {
-  const auto folder = std::make_shared<fs::path>();
-  CLI::App& command = *app.add_subcommand("doctor", "Check this machine, and say how to mend what is wrong");
-  command.footer("Example: clary doctor");
-  add_data_folder(command, *folder);
-  command.callback([folder, &exit_code] { exit_code = examine_machine(*folder); });
+  command.callback([folder, action] { action(*folder); });
 }
 
 // The subcommands of `jobs` or `endpoints`.
@@ -170,13 +154,16 @@ void add_internal_commands(CLI::App& app, int& exit_code) {
 
 void add_server_commands(CLI::App& app, int& exit_code) {
   add_server(app);
-  add_env(app);
-  add_console(app);
+  add_folder_command(app, "env", "Print the shell settings that point AWS clients at the server",
+                     "eval \"$(clary env)\"", print_environment);
+  add_folder_command(app, "console", "Print a link that signs a browser in to the server's pages",
+                     "xdg-open \"$(clary console)\"", print_console_link);
   add_jobs(app, exit_code);
   add_deploy(app);
   add_endpoints(app);
   add_invoke(app);
-  add_doctor(app, exit_code);
+  add_folder_command(app, "doctor", "Check this machine, and say how to mend what is wrong", "clary doctor",
+                     [&exit_code](const fs::path& folder) { exit_code = examine_machine(folder); });
   add_internal_commands(app, exit_code);
 }
 
